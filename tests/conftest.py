@@ -1,0 +1,43 @@
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+
+from tests.support.server import Server
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("SVMD_TEST_DATA")
+    if not folder:
+        pytest.skip("Needs the public data sets: set SVMD_TEST_DATA to their folder.")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory):
+    """One keyless server on SQLite for the whole run. Do not stop it or give it a key; name models with `name`."""
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture
+def start_server(tmp_path):
+    """Starts servers of the test's own, on one folder, and stops them afterwards. Takes the keywords of `Server`."""
+    started = []
+
+    def start(**options):
+        started.append(Server(tmp_path, **options).start())
+        return started[-1]
+
+    yield start
+    for running in started:
+        running.stop()
+        running.http.close()
+
+
+@pytest.fixture
+def name():
+    """A model name that no other test uses."""
+    return f"m{uuid.uuid4().hex[:12]}"
