@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.postgres import fresh_database
 from tests.support.server import Server
+
+DATABASES = ["sqlite", "postgres"]
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +23,26 @@ def shared_server(tmp_path_factory):
     """One keyless server on SQLite for the whole run. Do not stop it or give it a key; name models with `name`."""
     with Server(tmp_path_factory.mktemp("server")) as running:
         yield running
+
+
+@pytest.fixture(scope="session", params=DATABASES)
+def server(request, tmp_path_factory):
+    """As `shared_server`, on each database in turn."""
+    if request.param == "sqlite":
+        yield request.getfixturevalue("shared_server")
+    else:
+        with fresh_database() as url, Server(tmp_path_factory.mktemp("server"), database_url=url) as running:
+            yield running
+
+
+@pytest.fixture(params=DATABASES)
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path}/svmd.db"
+    else:
+        with fresh_database() as url:
+            yield url
 
 
 @pytest.fixture

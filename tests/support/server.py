@@ -58,9 +58,7 @@ class Server:
 
     def client(self, key=None):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        # Idle connections are dropped sooner than the server drops them, so that none is reused as it closes.
-        limits = httpx.Limits(keepalive_expiry=2)
-        return httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE + 10, limits=limits, trust_env=False)
+        return httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE + 10, trust_env=False)
 
     def start(self, wait=True):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("SVMD_")}
