@@ -19,7 +19,7 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level logged.")
     model_cache_mb: PositiveInt = Field(1024, description="Memory for loaded models, in each API process.")
 
-    job_workers: int = Field(2, ge=0, description="Worker processes of each API process. With 0 it runs no jobs.")
+    job_workers: int = Field(2, ge=0, description="Worker processes of a server. With 0 it runs no jobs.")
     max_queued_jobs: PositiveInt = Field(1000, description="Waiting jobs, past which a new one is answered with 429.")
     job_time_limit: PositiveFloat = Field(6 * 3600, description="Seconds that one run of a job may take.")
     job_memory_mb: PositiveInt | None = Field(
@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(5, ge=0, description="How long running jobs get to finish at shutdown.")
 
     max_request_mb: PositiveInt = Field(1, description="The size of a JSON request that holds neither a file nor rows.")
+    max_predict_mb: PositiveInt = Field(512, description="The size of a prediction body or an imported model file.")
     max_upload_mb: PositiveInt = Field(4096, description="The size of an uploaded file.")
     max_decompressed_mb: PositiveInt = Field(4096, description="The size of a file after decompression.")
     max_columns: PositiveInt = Field(20_000, description="Columns in a table.")

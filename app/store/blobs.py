@@ -6,8 +6,9 @@ what the next sweep removes.
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, select
 
 from app.errors import NotFound, Unavailable
 from app.store.database import Database, new_id
@@ -60,17 +61,15 @@ def discard(connection: Connection, blob_ids: Iterable[str]) -> None:
 
 def read(db: Database, blob_id: str) -> Iterator[bytes]:
     """The chunks as they were written. No connection is held between them."""
-    deleted = NotFound("deleted", "The data was deleted while it was being read.")
-    with db.read() as connection:
-        count = connection.scalar(select(blobs.c.chunks).where(blobs.c.id == blob_id))
-    if count is None:
-        raise deleted
-    for position in range(count):
-        with db.read() as connection:
-            data = connection.scalar(select(chunks.c.data).filter_by(blob_id=blob_id, position=position))
-        if data is None:
-            raise deleted
-        yield data
+    return (read_chunk(db, blob_id, position) for position in range(count_chunks(db, blob_id)))
+
+
+def count_chunks(db: Database, blob_id: str) -> int:
+    return int(_read_one(db, select(blobs.c.chunks).filter_by(id=blob_id)))
+
+
+def read_chunk(db: Database, blob_id: str, position: int) -> bytes:
+    return bytes(_read_one(db, select(chunks.c.data).filter_by(blob_id=blob_id, position=position)))
 
 
 def sweep(db: Database) -> None:
@@ -82,6 +81,14 @@ def sweep(db: Database) -> None:
             _remove(db, blob_id, count)
         if expired:
             db.shrink()
+
+
+def _read_one(db: Database, query: Select[Any]) -> Any:
+    with db.read() as connection:
+        value = connection.scalar(query)
+    if value is None:
+        raise NotFound("deleted", "The data was deleted while it was being read.")
+    return value
 
 
 def _remove(db: Database, blob_id: str, count: int) -> None:

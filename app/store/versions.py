@@ -1,6 +1,7 @@
 """Models and their numbered versions. A version never changes, and its number is never used again."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -81,18 +82,25 @@ def publish(
 
 def resolve(db: Database, ref: str) -> Version:
     """The version that `name@3`, `name@latest`, `name@alias` or a plain `name` means now."""
-    name, at, label = ref.partition("@")
+    name, _, label = ref.partition("@")
     with db.read() as connection:
-        if re.fullmatch(r"[0-9]{1,18}", label):
-            return find(connection, name, int(label))
-        aliased = select(aliases.c.version).filter_by(name=name, alias=label if at else DEFAULT_ALIAS).scalar_subquery()
-        latest = select(func.max(versions.c.version)).filter_by(name=name).correlate(None).scalar_subquery()
-        number = func.coalesce(aliased, latest) if not at else latest if label == "latest" else aliased
-        row = connection.execute(select(versions).filter_by(name=name, version=number)).first()
-        if row is None:
+        number = _numbers(connection, [ref]).get(ref)
+        if number is None:
             require_model(connection, name)
             raise no_such_alias(name, label)
-        return record(Version, row)
+        return find(connection, name, number)
+
+
+def resolve_all(db: Database, refs: Collection[str]) -> dict[str, str]:
+    """`name@number` for each ref that means a stored version."""
+    with db.read() as connection:
+        wanted = {ref: (ref.partition("@")[0], number) for ref, number in _numbers(connection, refs).items()}
+        query = select(versions.c.name, versions.c.version).where(
+            versions.c.name.in_({name for name, _ in wanted.values()}),
+            versions.c.version.in_({number for _, number in wanted.values() if number <= LARGEST_NUMBER}),
+        )
+        stored = {(name, number) for name, number in connection.execute(query)}
+    return {ref: f"{name}@{number}" for ref, (name, number) in wanted.items() if (name, number) in stored}
 
 
 def content(db: Database, version: Version) -> bytes:
@@ -165,3 +173,17 @@ def require_model(connection: Connection, name: str) -> None:
 
 def no_such_alias(name: str, alias: str) -> NotFound:
     return NotFound("alias_not_found", f"Model {name!r} has no alias {alias!r}. Point it at a version first.")
+
+
+def _numbers(connection: Connection, refs: Collection[str]) -> dict[str, int]:
+    """The number that each ref stands for. One that is written out is not checked."""
+    names = {ref.partition("@")[0] for ref in refs}
+    newest = select(versions.c.name, func.max(versions.c.version)).where(versions.c.name.in_(names))
+    numbers = {ref: int(written[1]) for ref in refs if (written := re.fullmatch(r"[^@]*@([0-9]{1,18})", ref))}
+    for name, number in connection.execute(newest.group_by(versions.c.name)):
+        numbers[name] = numbers[f"{name}@latest"] = number
+    for name, alias, number in connection.execute(select(aliases).where(aliases.c.name.in_(names))):
+        numbers[f"{name}@{alias}"] = number
+        if alias == DEFAULT_ALIAS:
+            numbers[name] = number
+    return {ref: numbers[ref] for ref in refs if ref in numbers}

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -14,6 +13,8 @@ import psutil
 import psycopg
 import pytest
 from sqlalchemy import make_url
+
+from tests.support.server import free_port
 
 
 @contextmanager
@@ -39,12 +40,6 @@ def program(name):
     if not path:
         pytest.skip(f"Postgres's {name} is not installed.")
     return str(path)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class PrivatePostgres:

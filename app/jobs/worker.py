@@ -1,0 +1,48 @@
+"""A local worker process. It reads one attempt a line from standard input, and writes how each ended."""
+
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+
+def main() -> None:
+    _give_way_to_the_api()
+    for number in (signal.SIGINT, signal.SIGTERM):  # sent to the whole group, they are for the server to act on
+        signal.signal(number, signal.SIG_IGN)
+    inbox: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_read_until_orphaned, args=(inbox,), daemon=True).start()
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that no library's print lands among the replies
+
+    # Imported last, so that the threads of these libraries inherit the low priority.
+    from app.jobs import work
+    from app.jobs.run import Assignment
+    from app.store.attempts import Attempt
+
+    work.warm_up()
+    print(json.dumps("warm"), file=replies)
+    while True:
+        assignment = Assignment(os.environ["SVMD_DATABASE_URL"], Attempt(*json.loads(inbox.get())))
+        print(json.dumps(work.perform(assignment)), file=replies)
+
+
+def _give_way_to_the_api() -> None:
+    os.nice(10)
+    with suppress(OSError):  # on Linux, the kernel's first choice when memory runs out
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _read_until_orphaned(inbox: "queue.SimpleQueue[str]") -> None:
+    """The pipe closes when the server ends, however it ends."""
+    for line in sys.stdin:
+        inbox.put(line)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
