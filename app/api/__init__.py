@@ -1,0 +1,1 @@
+"""HTTP: the routes and their schemas, keys and guards."""

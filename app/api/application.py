@@ -1,0 +1,76 @@
+"""The routes as one application, and its OpenAPI document."""
+
+from functools import cache, partial
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi_offline import FastAPIOffline
+from pydantic.json_schema import models_json_schema
+from starlette.types import ASGIApp
+
+from app.api import aliases, datasets, health, inference, insights, jobs, keys, models, page, predictions, problems
+from app.api.access import Guard
+from app.api.gateway import Gateway
+from app.api.routing import Route
+from app.api.services import Services
+
+_DIRECT = (predictions.router, inference.direct_router)
+_ROUTERS = (
+    datasets.router,
+    jobs.router,
+    predictions.router,
+    models.router,
+    insights.router,
+    aliases.router,
+    keys.router,
+    inference.router,
+    inference.direct_router,
+    health.router,
+    page.router,
+)
+_DESCRIPTION = """
+1. Upload a file to `POST /v1/datasets`, and note its `id`.
+2. Send `{"dataset": "ID", "target": "COLUMN"}` to `POST /v1/models/{name}/train?wait=60`.
+3. Send raw rows to `POST /v1/models/{name}/predict`.
+
+Failures are RFC 9457 problem documents. If the server has keys, press **Authorize** first.
+"""
+
+
+def build(services: Services, host: str) -> ASGIApp:
+    app = FastAPIOffline(
+        title="svmd",
+        version=version("svmd"),
+        summary="Train and serve support vector machines.",
+        description=_DESCRIPTION,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+        redirect_slashes=False,
+        separate_input_output_schemas=False,
+        lifespan=services.running,
+        exception_handlers=dict.fromkeys([*problems.EXPECTED, Exception], _answer_failure),
+    )
+    for router in _ROUTERS:
+        app.include_router(router)
+    app.mount("/static", page.static)
+    app.openapi = cache(partial(_document, app))  # type: ignore[method-assign]
+    direct = [route for router in _DIRECT for route in router.routes if isinstance(route, Route)]
+    return Gateway(app, direct, services, Guard(services, host))
+
+
+async def _answer_failure(request: Request, error: Exception) -> Response:
+    return problems.problem(request, error)
+
+
+def _document(app: FastAPI) -> dict[str, Any]:
+    """With what FastAPI cannot see: the key, and the bodies that routes read or write themselves."""
+    document = FastAPI.openapi(app)
+    _, unseen = models_json_schema(
+        [(problems.Problem, "validation"), (inference.InferRequest, "validation")],
+        ref_template="#/components/schemas/{model}",
+    )
+    document["components"]["schemas"] |= unseen["$defs"]
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    return document

@@ -1,0 +1,120 @@
+"""Request bodies, read under a size limit: into memory, or as files onto disk."""
+
+import shutil
+import tempfile
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import orjson
+from fastapi.concurrency import run_in_threadpool
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect, Request
+
+from app.errors import Invalid, TooLarge
+from app.settings import MB
+
+BINARY = {"type": "string", "format": "binary"}
+
+
+@dataclass(frozen=True, slots=True)
+class ReceivedFile:
+    path: Path
+    name: str | None = None
+
+
+def declare_files(**descriptions: str) -> dict[str, Any]:
+    """OpenAPI for a body that `received_files` reads."""
+    fields = {field: BINARY | {"description": description} for field, description in descriptions.items()}
+    form = {"type": "object", "required": ["file"], "properties": fields, "additionalProperties": False}
+    content = {"multipart/form-data": {"schema": form}, "application/octet-stream": {"schema": fields["file"]}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def decode_json(content: bytes | memoryview) -> Any:
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise Invalid("bad_json", f"The body is not JSON: {error}. Correct it and send it again.") from None
+
+
+def is_form(request: Request) -> bool:
+    return bool(request.scope["header_map"].get(b"content-type", b"").lower().startswith(b"multipart/form-data"))
+
+
+async def read_body(request: Request, limit_mb: int) -> bytes:
+    # Nearly every prediction arrives in one piece, and is spared the generators.
+    _check_size(int(request.scope["header_map"].get(b"content-length", 0)), limit_mb)
+    message = await request.receive()
+    if message["type"] != "http.request":
+        raise ClientDisconnect
+    first: bytes = message.get("body", b"")
+    if not message.get("more_body"):
+        return first
+    return b"".join([first, *[piece async for piece in _pieces(request, limit_mb, len(first))]])
+
+
+@asynccontextmanager
+async def received_files(request: Request, limit_mb: int, *extras: str) -> AsyncIterator[dict[str, ReceivedFile]]:
+    """The raw body as `file`, or the multipart field `file` and any of `extras`. They are deleted on leaving."""
+    folder = Path(tempfile.mkdtemp(prefix="svmd-"))
+    try:
+        if is_form(request):
+            yield await _save_form(request, limit_mb, folder, ("file", *extras))
+        else:
+            with (folder / "file").open("wb") as file:
+                async for piece in _pieces(request, limit_mb):
+                    await run_in_threadpool(file.write, piece)
+            yield {"file": ReceivedFile(folder / "file")}
+    finally:
+        await run_in_threadpool(shutil.rmtree, folder)
+
+
+async def _save_form(request: Request, limit_mb: int, folder: Path, fields: tuple[str, ...]) -> dict[str, ReceivedFile]:
+    parser = MultiPartParser(request.headers, _pieces(request, limit_mb), max_files=len(fields), max_fields=8)
+    try:
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise _bad_form(f"cannot be read ({error.message.rstrip('.')})", fields) from None
+    files = {}
+    try:
+        for field, part in form.multi_items():
+            if field not in fields or field in files:
+                raise _bad_form(f"has an unknown or repeated field, {field[:200]!r}", fields)
+            if not isinstance(part, str):
+                await run_in_threadpool(_copy, part.file, folder / field)
+                files[field] = ReceivedFile(folder / field, (part.filename or "").replace("\0", ""))
+            elif part:  # A browser sends an empty text for a file that was not chosen.
+                raise _bad_form(f"has text, not a file, in the field {field!r}", fields)
+    finally:
+        await form.close()
+    if "file" not in files:
+        raise _bad_form("lacks the field 'file'", fields)
+    return files
+
+
+async def _pieces(request: Request, limit_mb: int, size: int = 0) -> AsyncGenerator[bytes, None]:
+    _check_size(int(request.headers.get("content-length", 0)), limit_mb)
+    async for piece in request.stream():
+        size += len(piece)
+        _check_size(size, limit_mb)
+        yield piece
+
+
+def _check_size(size: int, limit_mb: int) -> None:
+    if size > limit_mb * MB:
+        raise TooLarge(
+            "body_too_large", f"The body is past this route's limit of {limit_mb} MB. Compress it, or send less."
+        )
+
+
+def _copy(source: BinaryIO, path: Path) -> None:
+    with path.open("wb") as target:
+        shutil.copyfileobj(source, target, MB)
+
+
+def _bad_form(fault: str, fields: tuple[str, ...]) -> Invalid:
+    example = " ".join(f"-F {field}=@PATH" for field in fields)
+    return Invalid("bad_form", f"The multipart body {fault}. Send it as `curl {example}` does, with options in the URL.")

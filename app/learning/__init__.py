@@ -1,0 +1,1 @@
+"""A table and a request in, a model out: features, validation, search, calibration, explanations and plots."""

@@ -1,0 +1,49 @@
+"""How much work training takes on. Everything here follows the data's size, and nothing looks at the clock."""
+
+import math
+
+from scipy import sparse
+
+from solver.arrays import Matrix
+
+INNER_FOLDS = 4
+OUTER_FOLDS = 5
+DEFAULT_LANDMARKS = 2_000
+MOST_WEIGHTED_FEATURES = 2_000
+
+# Row counts at cost 1. A fit's work grows with rows² × cost, so dearer rows shrink them by √cost.
+EXPLORING_ROWS = 3_000
+REFINING_ROWS = 20_000
+NESTING_ROWS = 2_000
+FOLDING_ROWS = 40_000
+TEACHING_ROWS = 10_000
+
+MOST_HOLDOUT_ROWS = 50_000
+MOST_VALIDATION_FIT_ROWS = 200_000
+PILOT_ROWS = 4_000
+EXACT_WORK = 1e10  # rows × support vectors × cost
+
+
+def kernel_cost(matrix: Matrix, classes: int) -> float:
+    """The work for one pair of rows. Under one-vs-one, only rows of the same two classes ever meet."""
+    product = matrix.nnz / matrix.shape[0] / 16 if sparse.issparse(matrix) else matrix.shape[1] / 32
+    return float(max(1.0, (1 + product) / math.sqrt(max(1, classes / 2))))
+
+
+def rows_for(rows_at_unit_cost: int, cost: float) -> int:
+    return max(rows_at_unit_cost // 8, round(rows_at_unit_cost / math.sqrt(cost)))
+
+
+def folds_to_refine(rows: int, cost: float) -> int:
+    """How many of the inner folds a trial on this many rows can afford."""
+    return max(1, min(INNER_FOLDS, round((rows_for(REFINING_ROWS, cost) / rows) ** 2 / 2)))
+
+
+def hidden_share(rows: int) -> float:
+    """The share of rows to hide from a search, so that they can judge what it chose."""
+    return min(0.4, max(0.2, 1_000 / rows))
+
+
+def most_steps(rows: int) -> int:
+    """Past this, a fit that the search chose to try is too slow to be worth choosing."""
+    return 20_000 + 60 * rows

@@ -1,0 +1,157 @@
+"""The search: explore widely on a sample of the rows, then refine the leaders on more of them."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from app.errors import Invalid
+from app.learning import budget
+from app.learning.arena import Arena
+from app.learning.card import SearchCard
+from app.learning.metrics import LOWER_IS_BETTER
+from app.learning.problem import Candidate, Problem, Training
+from app.learning.progress import OutOfTime, Progress, Spread
+from app.learning.space import MINOR_MOVES, Move, Space, family, is_adaptive, main_moves
+from app.learning.splits import Split
+from app.learning.trials import Rules
+from solver.arrays import Ints
+
+LEAST_GAIN = 0.002  # a move must lower the loss by this share, so that flat ground is not walked to its end
+MOST_MOVES = 6
+FINALIST_MARGIN = 0.25
+RIVAL_MARGIN = 0.05
+USUAL_TRIALS = 60
+
+
+@dataclass
+class Search:
+    """Run it once. Whatever stops it, `best` is the best candidate so far."""
+
+    problem: Problem
+    progress: Progress
+    spread: Spread | None
+    deadline: float | None
+    arenas: list[Arena] = field(default_factory=list)
+    stopped_early: bool = False
+
+    def over_rows(self, rows: Ints) -> Candidate:
+        """Choose from folds of these rows alone."""
+        problem, splitter = self.problem, self.problem.splitter
+        many = splitter.sample(rows, budget.rows_for(budget.REFINING_ROWS, problem.cost))
+        few = splitter.sample(many, budget.rows_for(budget.EXPLORING_ROWS, problem.cost))
+        if not is_adaptive(problem) or len(many) < 1.5 * len(few):
+            return self.over_splits(splitter.folds(many, budget.INNER_FOLDS), many)
+        affordable = budget.folds_to_refine(len(many), problem.cost)
+        refining = splitter.folds(many, budget.INNER_FOLDS)[-affordable:]
+        return self.over_splits(splitter.folds(few, budget.INNER_FOLDS), few, refining)
+
+    def over_splits(self, splits: list[Split], rows: Ints, refining: list[Split] | None = None) -> Candidate:
+        space = Space(self.problem, Training.of(self.problem, rows, self.problem.recipe.reshape))
+        if not splits:
+            return space.starts()[0]
+        try:
+            arena = self._enter(splits, self.progress.part(0, 0.3 if refining else 1), last=not refining)
+            leaders = _explore(arena, space)
+            if refining:
+                finalists = _within(FINALIST_MARGIN, arena, leaders)
+                arena = self._enter(refining, self.progress.part(0.3, 1), last=True)
+                _refine(arena, space, finalists)
+            _climb(arena, space, [arena.best(arena.results)], main_moves(1), most_moves=1)
+        except OutOfTime:
+            self.stopped_early = True
+            if self.arenas and not self.arenas[-1].results:
+                self.arenas.pop()
+        return self._best() if self.arenas else space.starts()[0]
+
+    def _enter(self, splits: list[Split], progress: Progress, last: bool) -> Arena:
+        expected = USUAL_TRIALS // (1 + len(self.arenas)) * is_adaptive(self.problem) + len(self.problem.grid)
+        arena = Arena(self.problem, splits, progress, self.spread, self.deadline, expected)
+        arena.landmarks = self.problem.landmarks if last else None
+        self.arenas.append(arena)
+        return arena
+
+    def _best(self) -> Candidate:
+        arena = self.arenas[-1]
+        best = arena.best(arena.results)
+        if error := arena.results[best].error:
+            raise Invalid(*error)
+        return best
+
+    def best_without(self, fold: int) -> Candidate:
+        """The best by the scores of the other folds."""
+        scored = {candidate: own.fold_losses for candidate, own in self.arenas[-1].results.items() if not own.error}
+        return min(scored, key=lambda candidate: np.delete(scored[candidate], fold).sum())
+
+    def card(self) -> SearchCard:
+        trials = [trial for arena in self.arenas for trial in arena.trials()]
+        best = None
+        if self.arenas:
+            last = list(self.arenas[-1].results)
+            best = len(trials) - len(last) + last.index(self._best())
+        metric = Rules.of(self.problem).metric
+        return SearchCard.model_validate(
+            {
+                "metric": metric,
+                "higher_is_better": metric not in LOWER_IS_BETTER,
+                "best": best,
+                "stopped_early": self.stopped_early,
+                "trials": trials,
+            }
+        )
+
+
+def _explore(arena: Arena, space: Space) -> list[Candidate]:
+    """The best candidate of each type and kernel."""
+    starts = space.starts()
+    arena.run(starts)
+    leaders = _climb(arena, space, _leaders(arena), main_moves(2))
+
+    # Where noise columns hide the signal, the values found so far mean nothing, so the starts are weighted too.
+    weighable = [own for own in leaders + _leaders(arena, starts) if "weighting" in space.ladders(own.spec)]
+    weighted = [replace(candidate, weighting=rounds) for candidate in weighable for rounds in (2, 4)]
+    arena.run(weighted)
+    hopeful = _within(FINALIST_MARGIN, arena, _leaders(arena, weighted) + leaders)
+    _climb(arena, space, [own for own in hopeful if own.weighting][:2], main_moves(2))
+
+    leaders = _within(FINALIST_MARGIN, arena, _leaders(arena))
+    arena.run(point for leader in leaders for point in space.across_grid(leader))
+    leaders = _climb(arena, space, _within(FINALIST_MARGIN, arena, _leaders(arena)), MINOR_MOVES)
+    _climb(arena, space, leaders, main_moves(2))
+    return _leaders(arena)
+
+
+def _refine(arena: Arena, space: Space, finalists: list[Candidate]) -> None:
+    """More rows bear a tighter fit, so the best values move, and with them the order of the kernels."""
+    arena.run(finalists)
+    rivals = _within(RIVAL_MARGIN, arena, finalists)[:2]
+    leaders = _climb(arena, space, rivals, main_moves(2), most_moves=3)
+    _climb(arena, space, [arena.best(leaders)], MINOR_MOVES, most_moves=2)
+
+
+def _climb(
+    arena: Arena, space: Space, centres: list[Candidate], moves: list[Move], most_moves: int = MOST_MOVES
+) -> list[Candidate]:
+    """Move each centre to its best neighbour while that helps. They move in step, so that their trials run together."""
+    for _ in range(most_moves):
+        around = [space.neighbours(centre, moves) for centre in centres]
+        arena.run(neighbour for neighbours in around for neighbour in neighbours)
+        best = [arena.best([centre, *neighbours]) for centre, neighbours in zip(centres, around, strict=True)]
+        centres = [
+            new if arena.loss(new) < arena.loss(old) * (1 - LEAST_GAIN) - 1e-4 * LEAST_GAIN else old
+            for old, new in zip(centres, best, strict=True)
+        ]
+    return centres
+
+
+def _leaders(arena: Arena, among: list[Candidate] | None = None) -> list[Candidate]:
+    ranked = sorted(arena.results if among is None else among, key=arena.loss)
+    leaders: dict[tuple[str, str], Candidate] = {}
+    for candidate in ranked:
+        leaders.setdefault(family(candidate), candidate)
+    return list(leaders.values())
+
+
+def _within(margin: float, arena: Arena, candidates: list[Candidate]) -> list[Candidate]:
+    """Best first, those whose loss is within this share of the best."""
+    ranked = sorted(candidates, key=arena.loss)
+    return [candidate for candidate in ranked if arena.loss(candidate) <= arena.loss(ranked[0]) * (1 + margin)]
