@@ -1,0 +1,52 @@
+"""How functions are compiled: without the GIL, and once for each version of the code and kind of CPU."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ENGINE = Path(__file__).parent / "engine"
+_REORDERING = {"reassoc", "contract", "nsz"}  # lets sums vectorise, and keeps infinity and NaN
+
+
+def compiled(function: Function) -> Function:
+    """Compile at the first call, keeping IEEE arithmetic."""
+    return _compile(function)
+
+
+def vectorised(function: Function) -> Function:
+    """Like `compiled`, but sums may be reordered."""
+    return _compile(function, fastmath=_REORDERING)
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # numba reads its cache folder as it decorates, so the setting is ours only for that moment.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+    try:
+        return cast(Function, numba.njit(function, nogil=True, cache=True, error_model="numpy", **options))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+@cache
+def _cache_folder() -> str:
+    """Named after the engine's source, since numba misses a change to a callee in another file."""
+    source = b"".join(path.read_bytes() for path in sorted(_ENGINE.glob("*.py")))
+    name = "svmd-" + hashlib.sha256(source).hexdigest()[:16]
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111  (no home is no error)
+    for parent in filter(None, (numba.config.CACHE_DIR, _ENGINE.parent / "__pycache__", user_cache)):
+        folder = Path(parent) / name
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError:
+            continue
+        if os.access(folder, os.W_OK):
+            return str(folder)
+    return tempfile.mkdtemp(prefix=name)
