@@ -20,8 +20,8 @@ TEACHING_ROWS = 10_000
 
 MOST_HOLDOUT_ROWS = 50_000
 MOST_VALIDATION_FIT_ROWS = 200_000
-PILOT_ROWS = 4_000
 EXACT_WORK = 1e10  # rows × support vectors × cost
+USUAL_SUPPORT_SHARE = {"classification": 0.3, "regression": 0.6, "anomaly": 0.04}
 
 
 def kernel_cost(matrix: Matrix, classes: int) -> float:
@@ -42,6 +42,15 @@ def folds_to_refine(rows: int, cost: float) -> int:
 def hidden_share(rows: int) -> float:
     """The share of rows to hide from a search, so that they can judge what it chose."""
     return min(0.4, max(0.2, 1_000 / rows))
+
+
+def blind_searches(rows: int, cost: float) -> int:
+    """How many searches nested validation can afford."""
+    return OUTER_FOLDS if rows <= rows_for(NESTING_ROWS, cost) / 4 else 2
+
+
+def most_exact_rows(task: str, cost: float) -> int:
+    return int(round(math.sqrt(EXACT_WORK / USUAL_SUPPORT_SHARE[task] / cost), -3))
 
 
 def most_steps(rows: int) -> int:

@@ -11,6 +11,7 @@ from app.tables import ColumnType
 Label = bool | int | float | str
 Metrics = dict[str, float | None]
 Method = Literal["exact", "approximate"]
+Selection = Literal["none", "nested", "unseen_rows", "other_folds", "unlabelled"]
 
 
 class Part(BaseModel):
@@ -77,6 +78,7 @@ class Evaluation(Part):
     confusion_matrix: list[list[int]] | None = Field(
         None, description="Row counts: a list for each true class, an entry for each predicted class."
     )
+    warnings: list[Notice] = Field([], description="What was odd about these rows.")
 
 
 class ValidationCard(Evaluation):
@@ -85,10 +87,11 @@ class ValidationCard(Evaluation):
     group: str | None = Field(None, description="The column whose groups were kept whole.")
     time: str | None = Field(None, description="The column that ordered the splits.")
     spread: Metrics = Field(description="Each metric's standard deviation over the folds, or over parts of a holdout.")
-    selection: Literal["none", "nested", "unseen_rows", "other_folds"] = Field(
+    selection: Selection = Field(
         description="What keeps the search from flattering the figures. `none`: nothing was searched. `nested`: the "
         "search was repeated without each fold. `unseen_rows`: these rows were hidden from it. `other_folds`: each "
-        "fold is scored by the grid point that did best on the others."
+        "fold is scored by the grid point that did best on the others. `unlabelled`: an anomaly search, which does not "
+        "aim at these figures."
     )
 
 

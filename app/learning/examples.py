@@ -51,9 +51,7 @@ def infer_task(table: Table, target: str, warnings: list[Notice]) -> Task:
     return "classification" if as_classes else "regression"
 
 
-def read_examples(
-    table: Table, task: Task, target: str | None, weight: str | None, warnings: list[Notice]
-) -> Examples:
+def read_examples(table: Table, task: Task, target: str | None, weight: str | None, warnings: list[Notice]) -> Examples:
     """The rows with a target and a positive weight. A classifier's `y` is left for `with_classes` to fill."""
     weights = np.ones(len(table)) if weight is None else _weights(table, weight)
     y, keep = np.zeros(len(table)), weights > 0

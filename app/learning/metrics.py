@@ -92,7 +92,9 @@ def average_precision(positive: NDArray[np.bool_], scores: Floats, weight: Float
 def _by_falling_score(positive: NDArray[np.bool_], scores: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The weight of the positive and of the other rows at each distinct score."""
     _, ranks = np.unique(-scores, return_inverse=True)
-    return np.asarray(np.bincount(ranks, weight * positive), float), np.asarray(np.bincount(ranks, weight * ~positive), float)
+    return np.asarray(np.bincount(ranks, weight * positive), float), np.asarray(
+        np.bincount(ranks, weight * ~positive), float
+    )
 
 
 def _ranking(answers: Answers, measure: Callable[[NDArray[np.bool_], Floats, Floats], float | None]) -> float | None:

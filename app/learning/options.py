@@ -64,7 +64,9 @@ def grid(request: TrainRequest, task: Task, classes: Classes, defaults: Spec, se
     for family in families:
         own = {name: values for name, values in given.items() if name in options_of(family)}
         if len(specs) + math.prod(map(len, own.values())) > MAX_GRID_POINTS:
-            raise Invalid("grid_too_large", f"The lists in svm make over {MAX_GRID_POINTS:,} combinations. Shorten them.")
+            raise Invalid(
+                "grid_too_large", f"The lists in svm make over {MAX_GRID_POINTS:,} combinations. Shorten them."
+            )
         specs += [replace(family, **dict(zip(own, values, strict=True))) for values in itertools.product(*own.values())]
     return specs
 

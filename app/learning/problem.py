@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from solver.formulations import largest_nu
+from solver.machine import Machine
+from solver.training import fit
 
 from app.learning.calibration import evidence
 from app.learning.examples import Examples
@@ -17,10 +20,7 @@ from app.learning.request import Task, TrainRequest
 from app.learning.splits import Splitter
 from app.tables import Table
 from solver.arrays import Floats, Ints, Matrix
-from solver.formulations import largest_nu
-from solver.machine import Machine
 from solver.spec import Spec
-from solver.training import fit
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,9 @@ class Training:
 def feasible_nu(spec: Spec, y: Ints, weight: Floats) -> float:
     """The largest nu for `nu_svc`, under the spec's class weights and its way with many classes."""
     if spec.class_weight is not None:
-        weight = weight * (1 / np.bincount(y, weight) if spec.class_weight == "balanced" else np.array(spec.class_weight))[y]
+        weight = (
+            weight * (1 / np.bincount(y, weight) if spec.class_weight == "balanced" else np.array(spec.class_weight))[y]
+        )
     if spec.multiclass == "ovr":
         return min(largest_nu((y == own).astype(np.int64), weight) for own in range(y.max() + 1))
     return largest_nu(y, weight)

@@ -164,13 +164,19 @@ class TrainRequest(Options):
         return self.validation != "none"
 
     @property
+    def precomputed(self) -> bool:
+        return "precomputed" in self.svm.given().get("kernel", ())
+
+    @property
     def asks_for_landmarks(self) -> bool:
         return self.method == "approximate" or self.max_support_vectors is not None
 
     @property
     def splitting(self) -> ValidationOptions:
         """The validation options, all None under `auto` and `none`."""
-        return self.validation if isinstance(self.validation, ValidationOptions) else ValidationOptions.model_construct()
+        return (
+            self.validation if isinstance(self.validation, ValidationOptions) else ValidationOptions.model_construct()
+        )
 
     @property
     def validation_dataset(self) -> str | None:

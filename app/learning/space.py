@@ -113,7 +113,9 @@ class Space:
                 unit = 0.5 / self._variance**0.5 if spec.kernel == "exponential" else 1 / self._variance
                 return Ladder.doubling(unit / (8 if spec.kernel == "sigmoid" else 1), down=8, up=10)
             case "epsilon":
-                return Ladder(tuple(spec.epsilon * factor for factor in (0.01, 0.04, 0.125, 0.35, 1, 2.5, 5)), spec.epsilon)
+                return Ladder(
+                    tuple(spec.epsilon * factor for factor in (0.01, 0.04, 0.125, 0.35, 1, 2.5, 5)), spec.epsilon
+                )
             case "nu" if sample.task == "anomaly":
                 return Ladder.doubling(0.04, down=2, up=2)
             case "nu":

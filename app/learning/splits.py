@@ -1,14 +1,20 @@
 """Which rows to fit and which to hold out: stratified, with groups kept whole, or forward in time."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from app.errors import Invalid
+from app.learning.examples import Examples
+from app.learning.features import Recipe
+from app.learning.request import Task
 from app.tables import Table
 from solver.arrays import Floats, Ints
+
+_SPLITTING_TYPES = {"group": ("category", "number", "text", "boolean", "datetime"), "time": ("datetime", "number")}
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,24 @@ class Splitter:
     groups: Ints
     times: Floats | None
     seed: int
+
+    @classmethod
+    def of(cls, examples: Examples, recipe: Recipe, task: Task, group: str | None, time: str | None, seed: int) -> Self:
+        strata = examples.y if task == "classification" else np.zeros(len(examples), dtype=np.int64)
+        table, times = examples.table, None
+        for option, name in (("group", group), ("time", time)):
+            if name is not None and table.schema.field(name).type not in _SPLITTING_TYPES[option]:
+                kinds = " or ".join(_SPLITTING_TYPES[option])
+                raise Invalid("bad_column", f"validation.{option} needs a column of type {kinds}, and {name!r} is not.")
+        if time is not None:
+            times = np.nan_to_num(table.numbers(time), nan=-np.inf)  # a row with no time is never held out
+            groups = np.arange(len(table))
+        elif group is not None:
+            groups = np.unique(table.numbers(group), return_inverse=True, equal_nan=False)[1]
+        else:
+            used = [offered.name for offered in recipe.inputs if offered.used]
+            groups = repeat_groups(table, used, None if task == "anomaly" else examples.y)
+        return cls(strata, groups, times, seed)
 
     def folds(self, rows: Ints, count: int) -> list[Split]:
         """Fewer than `count` where the rows allow no more."""
@@ -69,7 +93,9 @@ class Splitter:
         For each row: its group's turn, how far through its class that is, and whether it must stay in training because
         no other group has its class.
         """
-        _, first, group, sizes = np.unique(self.groups[rows], return_index=True, return_inverse=True, return_counts=True)
+        _, first, group, sizes = np.unique(
+            self.groups[rows], return_index=True, return_inverse=True, return_counts=True
+        )
         strata = self.strata[rows[first]]
         chance = np.random.default_rng(self.seed).permutation(len(sizes))
         order = chance[np.lexsort((-sizes[chance] * largest_first, strata[chance]))]

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from solver.machine import Machine
 
-from app.learning.calibration import Calibration, calibrate
+from app.learning.calibration import calibrate
 from app.learning.metrics import LOWER_IS_BETTER, Answers, roc_auc
 from app.learning.model import likeliest
 from app.learning.problem import Outputs, Problem, Training, weigh
@@ -16,7 +17,6 @@ from app.learning.progress import OutOfTime, Watch, until
 from app.learning.splits import Split
 from solver.arrays import Floats, Ints, Matrix
 from solver.errors import SolverError
-from solver.machine import Machine
 from solver.spec import Spec
 from solver.threads import parallel_map
 
@@ -89,11 +89,10 @@ class Rules:
         return cls(problem.n_classes, problem.probability, problem.request.metric or usual)
 
     def answers(
-        self, outputs: Outputs, truth: NDArray[Any], weight: Floats, fitted: Calibration | None, favour: Floats | None
+        self, outputs: Outputs, truth: NDArray[Any], weight: Floats, probabilities: Floats | None, favour: Floats | None
     ) -> Answers:
-        if fitted is None:
+        if probabilities is None:
             return Answers(truth, outputs.values, weight)
-        probabilities = fitted.from_evidence(outputs.evidence)
         labels = likeliest(probabilities, favour) if self.probability else outputs.values
         return Answers(truth, labels, weight, self.classes, probabilities)
 
@@ -169,8 +168,10 @@ def _score(folds: list[Fold], outputs: Outputs, chain: Chain) -> Result:
     rules = chain.rules
     truth, weight, roles = (np.concatenate([getattr(fold, name) for fold in folds]) for name in _PER_PROBE)
     held = np.flatnonzero(roles == Fold.HELD_OUT)
-    fitted = calibrate(outputs.evidence[held], truth[held], weight[held]) if rules.classes else None
-    answers = rules.answers(outputs, truth, weight, fitted, chain.class_weights)
+    probabilities = None
+    if rules.classes:
+        probabilities = calibrate(outputs.evidence[held], truth[held], weight[held]).from_evidence(outputs.evidence)
+    answers = rules.answers(outputs, truth, weight, probabilities, chain.class_weights)
     held_out = answers.take(held)
     ends = np.cumsum([len(fold.roles) for fold in folds])[:-1]
     return Result(
