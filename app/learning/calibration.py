@@ -120,7 +120,7 @@ def _bounded_step(gradient: Floats, hessian: Floats, least: Floats) -> Floats:
 
 
 class _Likelihood:
-    """The softmax log loss in (slopes, biases). Arrays are (classes, rows), since NumPy sums a short last axis slowly."""
+    """The softmax log loss in (slopes, biases). Arrays are (classes, rows): NumPy sums a short last axis slowly."""
 
     def __init__(self, terms: Floats, y: Ints, weight: Floats) -> None:
         self.terms = np.ascontiguousarray(terms.T)

@@ -27,10 +27,7 @@ def find_leaks(problem: Problem) -> list[Notice]:
     leaks = []
     for name in (offered.name for offered in used if offered.type != "vector"):
         steps = np.diff(y[np.argsort(problem.examples.table.numbers(name)[rows], kind="stable")])
-        if classes:
-            unexplained = np.count_nonzero(steps) - (classes - 1)
-        else:
-            unexplained = steps @ steps
+        unexplained = np.count_nonzero(steps) - (classes - 1) if classes else steps @ steps
         if unexplained <= UNEXPLAINED[problem.task] * by_chance:
             detail = (
                 f"Column {name!r} alone predicts the target almost perfectly. "

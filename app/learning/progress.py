@@ -10,8 +10,8 @@ from solver.threads import parallel_map
 Watch = Callable[[float], None]
 """Told the fraction done, maybe from other threads. It stops the work by raising."""
 
-Spread = Callable[[Callable[[Any, Any, Watch | None], Any], Any, Sequence[Any]], list[Any]]
-"""`spread(task, shared, items)` is `[task(shared, item, watch) for item in items]`, computed anywhere."""
+Spread = Callable[[Callable[[Any, Any, Watch | None], Any], Any, Sequence[Any], Watch], list[Any]]
+"""`spread(task, shared, items, watch)` is `[task(shared, item, ...) for item in items]`, computed anywhere."""
 
 
 class OutOfTime(Exception):
@@ -38,7 +38,7 @@ class Progress:
         """Run tasks over this stretch: through `spread`, or else on the solver's threads."""
         self(0)
         if spread is not None:
-            return spread(task, shared, items)
+            return spread(task, shared, items, self)
         done: list[None] = []
 
         def run_one(item: Any) -> Any:
