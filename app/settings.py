@@ -1,8 +1,9 @@
 """Everything an operator can set. Each field is read from the environment variable `SVMD_<FIELD>`."""
 
+from importlib.util import find_spec
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MB = 2**20
@@ -37,3 +38,10 @@ class Settings(BaseSettings):
     max_cell_length: PositiveInt = Field(1_000_000, description="Bytes in one cell.")
     max_feature_index: PositiveInt = Field(50_000_000, description="The largest feature index in a LIBSVM file.")
     max_json_depth: PositiveInt = Field(32, description="Levels of nesting in JSON.")
+
+    @field_validator("dask_scheduler")
+    @classmethod
+    def _has_dask(cls, address: str | None) -> str | None:
+        if address and not find_spec("distributed"):
+            raise ValueError("Dask is not installed, so install svmd with its extra `dask`")
+        return address

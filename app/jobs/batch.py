@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from app.tables import Table, conform_rows, from_chunks
 from solver.arrays import Ints
 
 CHUNKS_AT_ONCE = 16
+ROWS_AT_ONCE = 32_768  # between two chances to stop
 MAX_WARNINGS = 50
 
 
@@ -30,7 +32,7 @@ class Scoring:
     keep: Sequence[str]
 
 
-class ScoredChunk(NamedTuple):
+class ScoredRows(NamedTuple):
     file: bytes
     rows: int
     errors: int
@@ -46,21 +48,24 @@ def run(scoring: Scoring, watch: Watch, spread: Spread | None) -> None:
         for start in positions[::CHUNKS_AT_ONCE]:
             some = positions[start : start + CHUNKS_AT_ONCE]
             progress = Progress(watch, some.start / len(positions), some.stop / len(positions))
-            for chunk in progress.run(score_chunk, scoring, some, spread):
-                _add_to_summary(summary, chunk)
-                yield chunk.file
+            for scored in chain.from_iterable(progress.run(score_chunk, scoring, some, spread)):
+                _add_to_summary(summary, scored)
+                yield scored.file
 
     attempts.succeed_with_rows(db, scoring.assignment.attempt, files(), summary)
 
 
-def score_chunk(scoring: Scoring, position: int, watch: Watch | None) -> ScoredChunk:
-    if watch:
-        watch(0)
+def score_chunk(scoring: Scoring, position: int, watch: Watch | None) -> list[ScoredRows]:
     table = from_chunks([blobs.read_chunk(scoring.assignment.db, scoring.blob_id, position)])
-    frame, warnings = score_table(scoring.model, table, scoring.keep)
-    file = io.BytesIO()
-    frame.write_ipc(file)
-    return ScoredChunk(file.getvalue(), len(frame), frame["error"].count(), warnings)
+    scored = []
+    for start in range(0, len(table), ROWS_AT_ONCE):
+        if watch:
+            watch(start / len(table))
+        frame, warnings = score_table(scoring.model, table.take(slice(start, start + ROWS_AT_ONCE)), scoring.keep)
+        file = io.BytesIO()
+        frame.write_ipc(file)
+        scored.append(ScoredRows(file.getvalue(), len(frame), frame["error"].count(), warnings))
+    return scored
 
 
 def score_table(model: Model, table: Table, keep: Sequence[str]) -> tuple[pl.DataFrame, list[Notice]]:
@@ -131,9 +136,9 @@ def _labels(model: Model) -> pl.Series:
     return pl.Series(model.classes.labels, strict=False)
 
 
-def _add_to_summary(summary: dict[str, Any], chunk: ScoredChunk) -> None:
-    where = f"In rows {summary['rows'] + 1:,} to {summary['rows'] + chunk.rows:,}"
-    warnings = [asdict(Notice(notice.code, f"{where}: {notice.detail}")) for notice in dict.fromkeys(chunk.warnings)]
+def _add_to_summary(summary: dict[str, Any], scored: ScoredRows) -> None:
+    where = f"In rows {summary['rows'] + 1:,} to {summary['rows'] + scored.rows:,}"
+    warnings = [asdict(Notice(notice.code, f"{where}: {notice.detail}")) for notice in dict.fromkeys(scored.warnings)]
     summary["warnings"] = (summary["warnings"] + warnings)[:MAX_WARNINGS]
-    summary["rows"] += chunk.rows
-    summary["errors"] += chunk.errors
+    summary["rows"] += scored.rows
+    summary["errors"] += scored.errors

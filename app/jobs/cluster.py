@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from distributed import Client, Future, KilledWorker
 
-from app.jobs.cluster_tasks import WarmUp, perform_on_cluster
+from app.jobs.cluster_tasks import OUT_OF_MEMORY, WarmUp, perform_on_cluster
 from app.jobs.pool import Failure
 from app.jobs.run import Assignment
 from app.store.attempts import Attempt
@@ -66,12 +66,12 @@ class DaskPool:
             self._closed.wait(SURVEY_SECONDS)
 
     def _survey(self, client: Client) -> None:
-        """Count the workers for as long as this is the scheduler that was told to warm them."""
+        """Count the warm workers for as long as this is the scheduler that was told to warm them."""
         try:
             scheduler = client.scheduler_info()["id"]
             client.register_plugin(WarmUp())
-            while client.status == "running" and (info := client.scheduler_info())["id"] == scheduler:
-                self.workers = info["n_workers"]
+            while client.status == "running" and (info := client.scheduler_info(n_workers=-1))["id"] == scheduler:
+                self.workers = sum(worker["status"] == "running" for worker in info["workers"].values())
                 if self._closed.wait(SURVEY_SECONDS):
                     return
         finally:
@@ -83,11 +83,7 @@ def _outcome(future: "Future[Failure | None] | None") -> Failure | None:
         if future is not None:
             return future.result(CONNECT_SECONDS)
     except KilledWorker:
-        return Failure(
-            "worker_lost",
-            "Each Dask worker that ran the job died, most likely at its memory limit. "
-            "Use fewer rows or features, or raise the workers' --memory-limit.",
-        )
+        return OUT_OF_MEMORY
     except BaseException as error:  # a lost scheduler cancels its futures, and that is no Exception
         log.warning("Dask lost a job: %r", error)
     return Failure.interruption("The Dask cluster lost it.")

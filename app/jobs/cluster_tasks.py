@@ -1,15 +1,24 @@
 """What runs on Dask workers. The scheduler imports this too, so the heavy libraries are imported on use."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
-from distributed import Future, Worker, WorkerPlugin, get_worker, worker_client
+from distributed import Client, Future, KilledWorker, Worker, WorkerPlugin, as_completed, get_worker, worker_client
 
-from app.errors import Unavailable
+from app.errors import ServiceError, Unavailable
 from app.jobs.pool import Failure
 from app.jobs.run import Assignment, watching
 from solver.threads import thread_limit
+
+OUT_OF_MEMORY = Failure(
+    "memory_limit",
+    "Each Dask worker that ran the job died, as a worker does at its memory limit. "
+    "Use fewer rows or features, or raise the workers' --memory-limit.",
+)
 
 
 class WarmUp(WorkerPlugin):
@@ -19,33 +28,49 @@ class WarmUp(WorkerPlugin):
     idempotent = True
 
     async def setup(self, worker: Worker) -> None:
+        # A paused worker waits for memory that only the job's end frees, and the job waits for the worker.
+        worker.memory_manager.memory_pause_fraction = False
         await asyncio.to_thread(_warm_up)
 
 
-class ClusterSpread:
+class ClusterSpread(ExitStack):
     """Runs `task(shared, item, watch)` for each item as a Dask task, and sends `shared` to the workers once."""
 
     def __init__(self, assignment: Assignment) -> None:
+        super().__init__()
         self._assignment = assignment
         self._shared: object = None
         self._scattered: Future[Any] | None = None
 
-    def __call__(self, task: Callable[..., Any], shared: object, items: Iterable[Any]) -> list[Any]:
-        # worker_client gives up this task's thread while it waits, or a one-thread worker would wait on itself.
-        with worker_client() as client:
-            try:
-                if self._scattered is None or shared is not self._shared:
-                    self._shared, self._scattered = shared, client.scatter(_Sealed(shared), broadcast=True, hash=False)
-                parts = [_Sealed((task, item)) for item in items]
-                outcomes = client.gather(
-                    client.map(_perform_part, parts, assignment=self._assignment, shared=self._scattered, pure=False)
-                )
-            except BaseException as error:  # a lost worker can cancel futures, and that is no Exception
-                raise Unavailable("cluster_lost", "The Dask cluster lost a part of it.") from error
-        for outcome in outcomes:
-            if isinstance(outcome.content, Exception):
-                raise outcome.content
-        return [outcome.content for outcome in outcomes]
+    def __call__(
+        self, task: Callable[..., Any], shared: object, items: Sequence[Any], progress: Callable[[float], None]
+    ) -> list[Any]:
+        """A task is handed out when a thread falls free, since their lengths differ and cannot be foreseen."""
+        results: dict[int, Any] = {}
+        waiting = iter(enumerate(items))
+        with _blaming_the_cluster():
+            running = as_completed(loop=self._client.loop)
+            if self._scattered is None or shared is not self._shared:
+                self._scattered = self._client.scatter(_Sealed(shared), broadcast=True, hash=False)
+                self._shared = shared
+        while len(results) < len(items):
+            with _blaming_the_cluster():
+                room = max(1, sum(self._client.nthreads().values())) - running.count()
+                for place, item in islice(waiting, max(0, room)):
+                    part = _Sealed((place, task, item))
+                    running.add(self._client.submit(_perform_part, part, self._assignment, self._scattered, pure=False))
+                outcome = next(running).result().content
+            if isinstance(outcome, Exception):
+                raise outcome
+            results.update(outcome)
+            progress(len(results) / len(items))
+        return [results[place] for place in range(len(items))]
+
+    @cached_property
+    def _client(self) -> Client:
+        """From here on the job holds none of its worker's threads, or a one-thread worker would wait on itself."""
+        client: Client = self.enter_context(worker_client())
+        return client
 
 
 class _Sealed:
@@ -58,18 +83,28 @@ class _Sealed:
 def perform_on_cluster(assignment: Assignment) -> Failure | None:
     from app.jobs import work
 
-    with thread_limit(get_worker().state.nthreads):
-        return work.perform(assignment, ClusterSpread(assignment))
+    with thread_limit(get_worker().state.nthreads), ClusterSpread(assignment) as spread:
+        return work.perform(assignment, spread)
 
 
 def _perform_part(part: _Sealed, assignment: Assignment, shared: _Sealed) -> _Sealed:
     """The task's own errors come back as values, which tells them apart from the cluster's."""
-    task, item = part.content
+    place, task, item = part.content
     try:
         with thread_limit(1), watching(assignment, report=False) as watch:
-            return _Sealed(task(shared.content, item, watch))
+            return _Sealed({place: task(shared.content, item, watch)})
     except Exception as error:
         return _Sealed(error)
+
+
+@contextmanager
+def _blaming_the_cluster() -> Iterator[None]:
+    try:
+        yield
+    except KilledWorker as error:
+        raise ServiceError(OUT_OF_MEMORY.code, OUT_OF_MEMORY.detail) from error
+    except (Exception, asyncio.CancelledError) as error:
+        raise Unavailable("cluster_lost", "The Dask cluster lost a part of it.") from error
 
 
 def _warm_up() -> None:

@@ -38,11 +38,12 @@ class Health:
 
 
 class Dispatcher:
-    def __init__(self, db: Database, settings: Settings) -> None:
+    def __init__(self, db: Database, settings: Settings, processes: int = 1) -> None:
+        """`processes` is how many API processes share the server's workers."""
         self._db = db
         self._settings = settings
         self._wake = threading.Event()
-        self._pool = self._make_pool(settings.job_workers)
+        self._pool = self._make_pool(math.ceil(settings.job_workers / processes))
         self._deadlines: dict[Attempt, float] = {}  # of the attempts that are in the pool
         self._unrecorded: dict[Attempt, Failure] = {}
         self._waiters: dict[Callable[[], object], str] = {}
@@ -158,6 +159,9 @@ class Dispatcher:
                 attempts.interrupt(self._db, attempt, failure.detail, self._settings.job_attempts)
             else:
                 attempts.fail(self._db, attempt, failure.code, failure.detail)
+            # Not the detail, which may quote a cell.
+            level = logging.ERROR if failure.trace else logging.INFO
+            log.log(level, "Job %s, attempt %d, ended with %s.%s", *attempt, failure.code, failure.trace)
             del self._unrecorded[attempt]
             self._notify(attempt.job_id)
 
@@ -178,6 +182,7 @@ class Dispatcher:
             if attempt is None:
                 return
             self._pool.start(attempt)
+            log.info("Job %s, attempt %d, has started.", *attempt)
             self._deadlines[attempt] = time.monotonic() + self._settings.job_time_limit
 
     def _notify(self, job_id: str) -> None:

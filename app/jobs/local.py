@@ -77,6 +77,7 @@ class Worker:
             else:
                 self.reports.append(message and Failure(*message))
             wake()
+        wake()
 
 
 class LocalPool:
@@ -113,7 +114,7 @@ class LocalPool:
                 worker.kill()
                 if worker.attempt:
                     ended[worker.attempt] = failure
-        # One at a time, so that the first is warm sooner, and on a first start only it compiles.
+        # One at a time, so that the first is warm sooner.
         if self.workers == len(self._workers) < self._size and time.monotonic() > self._next_spawn:
             self._next_spawn = time.monotonic() + RESTART_PAUSE
             try:

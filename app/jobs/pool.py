@@ -9,6 +9,7 @@ class Failure(NamedTuple):
     code: str
     detail: str
     retry: bool = False
+    trace: str = ""  # for the server's log, wherever the job ran
 
     @classmethod
     def interruption(cls, cause: str) -> "Failure":

@@ -1,10 +1,10 @@
 """The work itself. Local workers and Dask workers both call `perform`."""
 
-import logging
+import time
+import traceback
 from functools import cache
 
-import app.learning.features
-import app.tables
+from app.compilation import one_compiler
 from app.errors import ServiceError, Unavailable
 from app.exchange import native
 from app.jobs import batch, promotion
@@ -17,23 +17,25 @@ from app.learning.model import Model
 from app.learning.progress import Spread, Watch
 from app.learning.request import TrainRequest
 from app.learning.train import train
+from app.serving import predictor
 from app.store import attempts, datasets, jobs, versions
 from app.store.attempts import Superseded
 from app.store.jobs import Job
-from solver.warmup import warm_up_prediction, warm_up_training
+from app.tables import read_file
+from solver.errors import SolverError
+from solver.warmup import warm_up_training
 
-log = logging.getLogger(__name__)
+OUTAGE_PATIENCE = 30  # seconds that a trained model waits for the database to come back
 
 
 @cache
 def warm_up() -> None:
     """Load the kernels, and rehearse a tiny job so that the first real one imports nothing."""
-    app.tables.warm_up()
-    app.learning.features.warm_up()
-    warm_up_prediction()
-    warm_up_training()
-    table = app.tables.read_file(b"x,y\n0.5,a\n1.5,a\n2.5,b\n3.5,b\n").table
-    native.dumps(train(table, TrainRequest(dataset="", target="y", validation="none")))
+    predictor.warm_up()
+    with one_compiler("training"):
+        warm_up_training()
+        table = read_file(b"x,y\n0.5,a\n1.5,a\n2.5,b\n3.5,b\n").table
+        native.dumps(train(table, TrainRequest(dataset="", target="y", validation="none")))
 
 
 def perform(assignment: Assignment, spread: Spread | None = None) -> Failure | None:
@@ -48,13 +50,13 @@ def perform(assignment: Assignment, spread: Spread | None = None) -> Failure | N
         pass
     except Unavailable as error:
         return Failure.interruption(error.detail)
-    except ServiceError as error:
+    except (ServiceError, SolverError) as error:
         return Failure(error.code, error.detail)
     except MemoryError:
         return Failure("memory_limit", "The job needed more memory than there is. Use fewer rows or features.")
     except Exception:
-        log.exception("Job %s failed.", assignment.attempt.job_id)
-        return Failure("internal_error", "The job met a fault in the service. The worker's log has the details.")
+        detail = "The job met a fault in the service. The server's log has the cause, under the job's id."
+        return Failure("internal_error", detail, trace="\n" + traceback.format_exc())
     return None
 
 
@@ -66,8 +68,16 @@ def _train(assignment: Assignment, job: Job, watch: Watch, spread: Spread | None
         load_table(db, request.dataset), request.training, validation_table=second, watch=watch, spread=spread
     )
     verdict = promotion.judge(db, job.name, model, request.promote) if request.promote else None
-    card = model.card.model_dump(mode="json")
-    attempts.succeed_with_model(db, assignment.attempt, job.name, native.dumps(model), card, sha256, verdict)
+    content, card = native.dumps(model), model.card.model_dump(mode="json")
+    deadline = time.monotonic() + OUTAGE_PATIENCE
+    while True:
+        try:
+            return attempts.succeed_with_model(db, assignment.attempt, job.name, content, card, sha256, verdict)
+        except Unavailable:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)
+            watch(1)
 
 
 def _evaluate(assignment: Assignment, job: Job, watch: Watch, spread: Spread | None) -> None:

@@ -32,7 +32,8 @@ def main() -> None:
 
 
 def _give_way_to_the_api() -> None:
-    os.nice(10)
+    if sys.platform != "win32":
+        os.nice(10)
     with suppress(OSError):  # on Linux, the kernel's first choice when memory runs out
         Path("/proc/self/oom_score_adj").write_text("1000")
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -66,7 +67,7 @@ class Database:
             with self._engine.connect() as connection:
                 yield connection
         except (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError) as error:
-            cause = getattr(error, "orig", error)
+            cause = _cause(error)
             log.warning("The database is unavailable: %s", cause)
             trouble = "disk is full" if _is_disk_full(cause) else "cannot be reached or written"
             raise Unavailable("database_unavailable", f"The database {trouble}. Try again shortly.") from error
@@ -95,9 +96,13 @@ class Database:
         """Bring the tables up to date. Of several processes that start together, the first does the work."""
         from alembic import command
         from alembic.config import Config
+        from alembic.util import CommandError
 
         if self._sqlite:
-            Path(str(self._url.database)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                Path(str(self._url.database)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            except OSError as error:
+                raise _unusable(f"Its folder cannot be made: {error}.") from error
         package = Path(__file__).parents[1]
         in_wheel, in_checkout = package / "migrations", package.parent / "migrations"
         config = Config()
@@ -109,10 +114,14 @@ class Database:
             try:
                 with self.write() as config.attributes["connection"]:
                     return command.upgrade(config, "head")
-            except Unavailable:  # Postgres is still starting, or another process is creating the SQLite file
+            except Unavailable as error:  # Postgres is still starting, or another process is creating the SQLite file
                 if time.monotonic() > deadline:
-                    raise
+                    raise _unusable(f"{_cause(error.__cause__)}.") from error
                 time.sleep(0.5)
+            except exc.DatabaseError as error:
+                raise _unusable(f"{_cause(error)}.") from error
+            except CommandError as error:
+                raise _unusable("A newer version of svmd has changed its tables.") from error
 
     def shrink(self) -> None:
         """Hand freed pages back to the file system. Postgres's autovacuum does this unasked."""
@@ -150,6 +159,8 @@ def _complete(text: str) -> URL:
     except (exc.ArgumentError, ValueError):
         url = URL.create("unreadable")
     if url.get_backend_name() in ("postgres", "postgresql"):
+        if not find_spec("psycopg"):
+            raise Invalid("no_driver", "Postgres needs a driver, so install svmd with its extra `postgres`.")
         return url.set(drivername="postgresql+psycopg", query=POSTGRES_TIMEOUTS | dict(url.query))
     if url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
         return url.set(drivername="sqlite", database=str(Path(url.database).resolve()))
@@ -164,6 +175,15 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
         "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
         f"PRAGMA journal_size_limit = {64 * 2**20}"
     )
+
+
+def _unusable(reason: str) -> Invalid:
+    return Invalid("bad_database", f"The database that SVMD_DATABASE_URL names cannot be used. {reason}")
+
+
+def _cause(error: object) -> object:
+    """The driver's own error, without the SQL."""
+    return getattr(error, "orig", error)
 
 
 def _is_disk_full(error: object) -> bool:
