@@ -1,0 +1,74 @@
+"""Publishing a scikit-learn SVM: it is tried under a scratch name, and takes its own only if the server agrees."""
+
+import secrets
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from svmd.errors import SvmdError, SvmdWarning
+from svmd.model import Model
+from svmd.payloads import Data
+from svmd.translation import Translation, translate
+
+if TYPE_CHECKING:
+    from svmd.client import Client
+
+PROBES = 200
+TOLERANCE = 1e-3  # of a typical decision value
+PROBABILITY_TOLERANCE = 0.01  # scikit-learn couples two classes by an iteration that stops 0.005 short
+MOST_TIES = 0.005  # the share of rows that may lie so near a boundary that rounding decides their label
+
+
+def publish(client: "Client", name: str, estimator: Any, rows: Data) -> Model:
+    translation = translate(estimator)
+    columns, classes = getattr(estimator, "feature_names_in_", None), getattr(translation.svm, "classes_", None)
+    names = {key: value.tolist() for key, value in [("inputs", columns), ("classes", classes)] if value is not None}
+    contents = translation.model_file(), translation.range_file(), names
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SvmdWarning)
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        trial = client.import_model(f"publish-check-{secrets.token_hex(6)}", *contents)
+        try:
+            _check(trial, estimator, _probes(translation) if rows is None else rows)
+        finally:
+            trial.delete()
+    return client.import_model(name, *contents)
+
+
+def _probes(translation: Translation) -> Any:
+    """Raw rows that lie between support vectors, where the kernel is far from zero."""
+    random = np.random.default_rng(0)
+    first, second = (translation.vectors[random.integers(translation.vectors.shape[0], size=PROBES)] for _ in range(2))
+    shares = sparse.diags_array(random.uniform(-0.2, 0.5, PROBES))
+    rows = (first + shares @ (second - first)) @ sparse.diags_array(translation.spread)
+    if getattr(translation.svm, "_sparse", False) or not translation.centre.any() and rows.shape[1] > 10_000:
+        rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+        return rows
+    return rows.toarray() + translation.centre
+
+
+def _check(model: Model, estimator: Any, rows: Data) -> None:
+    if model.task == "regression":
+        _compare("predictions", model.predict(rows), estimator.predict(rows))
+    elif model.task == "anomaly":
+        _compare("decision values", model.decision_function(rows), estimator.decision_function(rows))
+    else:
+        answer = model.answer(rows, decision_values=True)
+        if answer.decision_values.ndim == 1:
+            _compare("decision values", answer.decision_values, estimator.decision_function(rows))
+        if model.probability:
+            _compare("probabilities", answer.probabilities, estimator.predict_proba(rows), PROBABILITY_TOLERANCE)
+        elif (share := np.mean(answer.predictions != estimator.predict(rows))) > MOST_TIES:
+            raise _disagreement(f"labels differ from the estimator's on {share:.1%} of the rows")
+
+
+def _compare(what: str, served: Any, own: Any, allowed: float | None = None) -> None:
+    allowed = allowed or TOLERANCE * float(np.std(own) or np.abs(own).max() or 1)
+    if not (gap := np.abs(served - own).max()) <= allowed:
+        raise _disagreement(f"{what} differ from the estimator's by up to {gap:.3g}")
+
+
+def _disagreement(how: str) -> SvmdError:
+    return SvmdError("answers_differ", f"The server's {how}, so nothing was published. Train on the server instead.")
