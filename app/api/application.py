@@ -9,7 +9,19 @@ from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 from starlette.types import ASGIApp
 
-from app.api import aliases, datasets, health, inference, insights, jobs, keys, models, page, predictions, problems
+from app.api import (
+    aliases,
+    datasets,
+    health,
+    inference,
+    jobs,
+    keys,
+    models,
+    page,
+    predictions,
+    problems,
+    support_vectors,
+)
 from app.api.access import Guard
 from app.api.gateway import Gateway
 from app.api.routing import Route
@@ -21,7 +33,7 @@ _ROUTERS = (
     jobs.router,
     predictions.router,
     models.router,
-    insights.router,
+    support_vectors.router,
     aliases.router,
     keys.router,
     inference.router,
@@ -30,9 +42,9 @@ _ROUTERS = (
     page.router,
 )
 _DESCRIPTION = """
-1. Upload a file to `POST /v1/datasets`, and note its `id`.
-2. Send `{"dataset": "ID", "target": "COLUMN"}` to `POST /v1/models/{name}/train?wait=60`.
-3. Send raw rows to `POST /v1/models/{name}/predict`.
+1. Upload a file to `POST /v1/datasets`, and note its `id`. The content type `text/csv` has a small table filled in.
+2. Send `{"dataset": "ID", "target": "Churn"}`, with that id, to `POST /v1/models/{name}/train?wait=60`.
+3. Send raw rows to `POST /v1/models/{ref}/predict`.
 
 Failures are RFC 9457 problem documents. If the server has keys, press **Authorize** first.
 """

@@ -117,4 +117,6 @@ def _copy(source: BinaryIO, path: Path) -> None:
 
 def _bad_form(fault: str, fields: tuple[str, ...]) -> Invalid:
     example = " ".join(f"-F {field}=@PATH" for field in fields)
-    return Invalid("bad_form", f"The multipart body {fault}. Send it as `curl {example}` does, with options in the URL.")
+    return Invalid(
+        "bad_form", f"The multipart body {fault}. Send it as `curl {example}` does, with options in the URL."
+    )

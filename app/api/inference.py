@@ -8,7 +8,7 @@ from fastapi import Path, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 
 from app import tables
-from app.api import metrics, problems, tensors
+from app.api import examples, metrics, problems, tensors
 from app.api.bodies import BINARY, decode_json, read_body
 from app.api.predictions import FalseAlarmRate, Threshold, predictor_for, to_json
 from app.api.routing import allow, new_router
@@ -25,14 +25,14 @@ direct_router = new_router(TAG, "/v2")
 Version = Annotated[str, Path(description="A version number, `latest` or an alias.")]
 
 _JSON_LENGTH = "inference-header-content-length"
-_EXAMPLE = {"inputs": [{"name": "rows", "shape": [1, 2], "datatype": "FP64", "data": [0.5, -1.2]}]}
 _TAKES_TENSOR = {
     "requestBody": {
         "required": True,
         "content": {
-            "application/json": {"schema": {"$ref": "#/components/schemas/InferRequest"}, "example": _EXAMPLE},
+            "application/json": {"schema": {"$ref": "#/components/schemas/InferRequest"}, "example": examples.TENSOR},
             "application/octet-stream": {
-                "schema": BINARY | {"description": f"That JSON, as long as the header `{_JSON_LENGTH}` says, then the values."}
+                "schema": BINARY
+                | {"description": f"That JSON, as long as the header `{_JSON_LENGTH}` says, then the values."}
             },
         },
     }
@@ -165,10 +165,11 @@ async def infer_with_version(request: Request, ref: Ref, version: Version) -> Re
 
 
 def _read(request: Request, predictor: Predictor, body: bytes) -> tuple[InferRequest, tables.Table]:
-    if request.headers.get("content-encoding", "identity") != "identity":
+    headers = request.scope["header_map"]
+    if headers.get(b"content-encoding", b"identity") != b"identity":
         body = _inflate(body, services_of(request).settings.max_predict_mb)
-    length = request.headers.get(_JSON_LENGTH, str(len(body)))
-    if not (length.isdecimal() and len(length) < 20 and int(length) <= len(body)):
+    length = headers.get(_JSON_LENGTH.encode(), b"%d" % len(body))
+    if not (length.isdigit() and len(length) < 20 and int(length) <= len(body)):
         raise Invalid("bad_tensor", f"The header {_JSON_LENGTH} must be the size of the JSON that starts the body.")
     document = decode_json(memoryview(body)[: int(length)])
     try:
@@ -176,6 +177,8 @@ def _read(request: Request, predictor: Predictor, body: bytes) -> tuple[InferReq
     except ValidationError as error:
         raise problems.invalid(error.errors(), document, ("body",)) from None
     matrix = tensors.decode(asked.inputs[0], memoryview(body)[int(length) :])
+    if len(asked.inputs[0].shape) == 1 and predictor.schema.flat_width == 1:
+        matrix = matrix.T
     return asked, tables.read_matrix(matrix, predictor.schema)
 
 

@@ -12,6 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from app.api import examples
 from app.api.predictions import predictor_for
 from app.api.routing import allow, new_router
 from app.api.schemas import Name, Page, PageOptions, Ref, Reply, attachment, files
@@ -25,7 +26,10 @@ from app.store import jobs, paging
 router = new_router("jobs", "/v1")
 
 JobId = Annotated[str, Path(description="The job's id.")]
-Wait = Annotated[float, Query(ge=0, le=600, description="Hold the reply until the job ends, for at most these seconds.")]
+Wait = Annotated[
+    float,
+    Query(ge=0, le=600, description="Hold the reply until the job ends, for at most these seconds.", examples=[60]),
+]
 Result = Annotated[
     dict[str, Any] | None,
     Field(
@@ -35,15 +39,7 @@ Result = Annotated[
 ]
 
 _DOWNLOADS = {"csv": ("text/csv", download.as_csv), "parquet": ("application/vnd.apache.parquet", download.as_parquet)}
-_TRAINING_EXAMPLES: dict[str, Any] = {
-    "target": {"summary": "Predict a column", "value": {"dataset": "ID", "target": "Churn"}},
-    "anomaly": {"summary": "Detect anomalies", "value": {"dataset": "ID", "task": "anomaly"}},
-    "grid": {
-        "summary": "Search a grid",
-        "value": {"dataset": "ID", "target": "Churn", "svm": {"kernel": "rbf", "C": [1, 10]}, "validation": {"folds": 5}},
-    },
-}
-_ON_A_DATASET = Body(examples=[{"dataset": "ID"}])
+_ON_A_DATASET = Body(examples=[examples.ON_A_DATASET])
 
 
 class JobError(Reply):
@@ -121,7 +117,7 @@ _STARTS_A_JOB: dict[str, Any] = {
 async def train(
     launch: Launcher,
     name: Name,
-    body: Annotated[TrainJob, Body(openapi_examples=_TRAINING_EXAMPLES)],
+    body: Annotated[TrainJob, Body(openapi_examples=examples.TRAINING)],
     dry_run: Annotated[bool, Query(description="Start no job: answer with what training would do.")] = False,
 ) -> jobs.Job | DryRun:
     """Queue a job that makes the model's next version. What can be seen to be wrong beforehand is a 422."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
@@ -15,9 +15,12 @@ from app.store.jobs import Kind, State
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
 
+disable_created_metrics()  # type: ignore[no-untyped-call]
 _registry = CollectorRegistry()
 _requests = Counter("svmd_requests", "Requests answered.", ["method", "route", "model", "status"], registry=_registry)
-_seconds = Histogram("svmd_request_seconds", "Time to answer.", ["route", "model"], buckets=_BUCKETS, registry=_registry)
+_seconds = Histogram(
+    "svmd_request_seconds", "Time to answer.", ["route", "model"], buckets=_BUCKETS, registry=_registry
+)
 _rows = Counter("svmd_rows", "Rows predicted or scored.", ["model"], registry=_registry)
 _anomalies = Counter("svmd_anomalies", "Rows flagged as anomalies.", ["model"], registry=_registry)
 

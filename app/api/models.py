@@ -1,33 +1,20 @@
-"""Models and their versions: listed, deleted, imported and exported."""
+"""Models and their versions: listed, described and deleted."""
 
 from datetime import datetime
 from typing import Annotated, Any
-from urllib.parse import quote
 
-from fastapi import Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import Query
 from pydantic import Field
 
-from app import exchange
-from app.api.bodies import ReceivedFile, declare_files, received_files
-from app.api.predictions import predictor_for
 from app.api.routing import allow, new_router
-from app.api.schemas import Name, Page, Paging, Ref, Reply, attachment, files
+from app.api.schemas import Name, Page, Paging, Ref, Reply
 from app.api.services import Provided
 from app.errors import Invalid
-from app.exchange import native
 from app.learning.card import Card
 from app.learning.request import Task
-from app.store import Database, paging, versions
+from app.store import paging, versions
 
 router = new_router("models", "/v1/models")
-
-_EXPORTS = {
-    "svmd": ("svmd", "application/octet-stream"),
-    "libsvm": ("model", "text/plain"),
-    "libsvm-range": ("range", "text/plain"),
-    "onnx": ("onnx", "application/octet-stream"),
-}
 
 
 class ModelSummary(Reply):
@@ -64,14 +51,14 @@ def list_models(services: Provided, options: Paging) -> paging.Page[versions.Mod
 def list_versions(services: Provided, name: Name, options: Paging) -> dict[str, Any]:
     """A model's versions, newest first."""
     page = versions.page(services.db, name, options.limit, options.cursor)
-    return {"items": [_shown(version) for version in page.items], "next_cursor": page.next_cursor}
+    return {"items": [shown(version) for version in page.items], "next_cursor": page.next_cursor}
 
 
 @router.get("/{ref}", response_model=Version)
 @allow("predict")
 def get_version(services: Provided, ref: Ref) -> dict[str, Any]:
     """What a version takes, how it was fitted and how well it did."""
-    return _shown(versions.resolve(services.db, ref))
+    return shown(versions.resolve(services.db, ref))
 
 
 @router.delete("/{ref}", status_code=204)
@@ -94,41 +81,5 @@ def delete_version(
         )
 
 
-@router.get("/{ref}/export", response_class=Response, responses=files(*(kind for _, kind in _EXPORTS.values())))
-@allow("train")
-async def export_version(
-    request: Request,
-    ref: Ref,
-    format: Annotated[
-        exchange.Format, Query(description="The native file, LIBSVM's model text, its svm-scale file, or ONNX.")
-    ] = "svmd",
-) -> Response:
-    """A version as a file, checked to give the same decision values. What a format cannot express is refused."""
-    predictor = await predictor_for(request, ref)
-    content = await run_in_threadpool(exchange.export_model, predictor.model, format)
-    suffix, media_type = _EXPORTS[format]
-    return Response(content, headers=attachment(f"{predictor.ref}.{suffix}"), media_type=media_type)
-
-
-@router.post(
-    "/{name}/import",
-    status_code=201,
-    response_model=Version,
-    openapi_extra=declare_files(file="A native or LIBSVM model file.", range="A LIBSVM model's svm-scale file."),
-)
-@allow("train")
-async def import_version(request: Request, response: Response, services: Provided, name: Name) -> dict[str, Any]:
-    """Store a model file as the model's next version."""
-    async with received_files(request, services.settings.max_predict_mb, "range") as received:
-        version = await run_in_threadpool(_import, services.db, name, received["file"], received.get("range"))
-    response.headers["Location"] = f"/v1/models/{quote(version.ref, safe='@')}"
-    return _shown(version)
-
-
-def _import(db: Database, name: str, file: ReceivedFile, scaling: ReceivedFile | None) -> versions.Version:
-    model = exchange.import_model(file.path.read_bytes(), scaling.path.read_bytes() if scaling else None)
-    return versions.add(db, name, native.dumps(model), model.card.model_dump(mode="json"))
-
-
-def _shown(version: versions.Version) -> dict[str, Any]:
+def shown(version: versions.Version) -> dict[str, Any]:
     return version.card | {field: getattr(version, field) for field in VersionIdentity.model_fields}

@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from app import tables
-from app.api import metrics
+from app.api import examples, metrics
 from app.api.bodies import BINARY, is_form, read_body, received_files
 from app.api.routing import allow, new_router
 from app.api.schemas import Answerer, Ref, Warnings, files
@@ -34,15 +34,11 @@ _ROWS = {
     },
 }
 _FILE = BINARY | {"description": "Rows in any format that a dataset can have."}
-_EXAMPLES = {
-    "named": {"summary": "Named fields", "value": {"rows": [{"x1": 0.5, "x2": -1.2}]}},
-    "arrays": {"summary": "Arrays", "value": {"rows": [[0.5, -1.2]]}},
-}
 TAKES_ROWS = {
     "requestBody": {
         "required": True,
         "content": {
-            "application/json": {"schema": _ROWS, "examples": _EXAMPLES},
+            "application/json": {"schema": _ROWS, "examples": examples.ROWS},
             "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": _FILE}}},
             "application/octet-stream": {"schema": _FILE},
         },
@@ -84,7 +80,9 @@ class Scores(BaseModel):
     model: Answerer
     scores: list[float] = Field(description="How strange each row is. Higher is stranger.")
     is_anomaly: list[bool] = Field(description="Whether each score is above the threshold.")
-    p_values: list[float] | None = Field(None, description="If validated: the share of normal rows that are as strange.")
+    p_values: list[float] | None = Field(
+        None, description="If validated: the share of normal rows that are as strange."
+    )
     decision_values: list[float] | None = Field(None, description="If asked for: LIBSVM's, positive inside.")
     warnings: Warnings
 
@@ -142,7 +140,9 @@ def _reply(request: Request, predictor: Predictor, answer: Answer) -> Response:
         document = {"model": predictor.ref, **answer.outputs, "warnings": answer.warnings}
         return Response(to_json(document), media_type="application/json")
     arrays: dict[str, Any] = {"model": predictor.ref, "warnings": orjson.dumps(answer.warnings).decode()}
-    arrays |= {name: values.astype(str) if values.dtype == object else values for name, values in answer.outputs.items()}
+    arrays |= {
+        name: values.astype(str) if values.dtype == object else values for name, values in answer.outputs.items()
+    }
     archive = io.BytesIO()
     np.savez(archive, allow_pickle=False, **arrays)
     return Response(archive.getbuffer(), media_type=NPZ)

@@ -28,7 +28,9 @@ class Tensor(BaseModel):
 
     name: str = Field(description="An input may have any name.")
     shape: list[Annotated[int, Field(ge=0, lt=2**31)]] = Field(
-        min_length=1, max_length=2, description="Rows, then columns. An input with one size is a single row."
+        min_length=1,
+        max_length=2,
+        description="Rows, then columns. With one size: a single row, or the column of a model that takes one.",
     )
     datatype: Datatype = Field(description="The type of the values. Use `BYTES` for rows that hold text.")
     parameters: TensorParameters | None = Field(None, description="Used by the binary extension.")

@@ -8,15 +8,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from solver.warmup import warm_up_prediction
 
 from app import tables
+from app.compilation import one_compiler
 from app.errors import Notice
 from app.exchange import native
 from app.learning import features
 from app.store.versions import Version
 from app.tables import Table
 from solver.threads import cpu_count, thread_limit
-from solver.warmup import warm_up_prediction
 
 Result = TypeVar("Result")
 
@@ -82,9 +83,10 @@ async def run(small: bool, work: Callable[..., Result], *arguments: Any) -> Resu
 
 def warm_up() -> None:
     """Load every compiled function that a request can reach in this process."""
-    warm_up_prediction()
-    tables.warm_up()
-    features.warm_up()
+    with one_compiler("prediction"):
+        warm_up_prediction()
+        tables.warm_up()
+        features.warm_up()
 
 
 def _label_array(labels: list[Any]) -> NDArray[Any]:

@@ -2,15 +2,18 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections import OrderedDict
 
 from anyio import CapacityLimiter, to_thread
 
-from app.errors import Unavailable
+from app.errors import NotFound, Unavailable
 from app.serving.predictor import Predictor, warm_up
 from app.store import keys, versions
 from app.store.database import Database
+
+log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.2
 
@@ -42,7 +45,12 @@ class Registry:
             return self._predictors[pinned]
         changes_seen = self._changes_seen
         version = await to_thread.run_sync(versions.resolve, self._db, ref)
-        predictor = self._predictors.get(version.ref) or await self._load_once(version)
+        try:
+            predictor = self._predictors.get(version.ref) or await self._load_once(version)
+        except NotFound:  # It was deleted in between, so the ref may mean another version now.
+            if await to_thread.run_sync(versions.resolve, self._db, ref) == version:
+                raise
+            return await self.predictor(ref)
         # After a change, what was resolved may be out of date. It serves this request, and the next asks again.
         self._keep(predictor, [ref, version.ref] if changes_seen == self._changes_seen else [])
         return predictor
@@ -50,7 +58,10 @@ class Registry:
     async def follow_changes(self) -> None:
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            await self.catch_up()
+            try:
+                await self.catch_up()
+            except Exception:  # If this loop ended, a revoked key would go on working.
+                log.exception("The models and keys could not be refreshed.")
 
     async def catch_up(self) -> None:
         with contextlib.suppress(Unavailable):
