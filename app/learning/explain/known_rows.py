@@ -8,7 +8,7 @@ from scipy import sparse
 from app.errors import Invalid
 from app.learning.model import Model
 from app.learning.samples import Sample
-from app.tables import Table, conform
+from app.tables import Table, conform, read_matrix
 
 MOST_ROWS = 1000
 _MOST_VALUES = 4_000_000
@@ -19,17 +19,20 @@ def known_rows(model: Model) -> Sample:
     if model.sample is not None:
         return replace(model.sample, table=conform(model.sample.table, model.pipeline.schema))
     machine, schema, affine = model.machine, model.pipeline.schema, model.pipeline.affine()
-    if affine is None or [field.type for field in schema.fields] != ["vector"]:
+    width = schema.flat_width
+    if affine is None or not schema.numeric or len(affine[0]) < width:
         raise Invalid("bad_model", "The model holds none of its training rows. Train it again.")
-    name, width = schema.names[0], schema.flat_width
     factor, offset = (part[:width] for part in affine)
     count = len(machine.support)
-    most = MOST_ROWS if model.pipeline.is_sparse else np.clip(_MOST_VALUES // width, 1, MOST_ROWS)
-    chosen = np.linspace(0, count - 1, min(count, most)).astype(np.int64)
+    most = MOST_ROWS if model.pipeline.is_sparse else int(np.clip(_MOST_VALUES // width, 1, MOST_ROWS))
     if not count or machine.kernel.name == "precomputed":
         block, rows = sparse.eye_array(min(width, most), width, format="csr"), np.full(min(width, most), -1)
     else:
+        chosen = np.linspace(0, count - 1, min(count, most)).astype(np.int64)
         block, rows = sparse.csr_array(machine.vectors[chosen])[:, :width], machine.support[chosen]
     undo = np.divide(1, factor, out=np.zeros(width), where=factor != 0)
-    block = sparse.csr_array(block * undo) if model.pipeline.is_sparse else (block.toarray() - offset) * undo
-    return Sample(Table(schema, np.empty((len(rows), 0)), vectors={name: block}), rows)
+    if model.pipeline.is_sparse and len(schema.fields) == 1:
+        table = Table(schema, np.empty((len(rows), 0)), vectors={schema.names[0]: sparse.csr_array(block * undo)})
+    else:
+        table = read_matrix((block.toarray() - offset) * undo, schema)
+    return Sample(table, rows)

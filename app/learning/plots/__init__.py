@@ -24,13 +24,13 @@ def render(explainer: Explainer, name: str, kind: Kind, options: PlotOptions) ->
         if getattr(options, option) is not None and option not in _TAKES.get(kind, ()):
             raise Invalid("no_effect", f"{option} has no effect on the plot {kind}. Leave it out.")
     # Matplotlib is slow to import, and most processes never draw.
-    from app.learning.plots import boundary, canvas, fit, search, validation
+    from app.learning.plots import boundary, canvas, fit, importance, search, validation
 
     draw = {
         "boundary": boundary.boundary,
         "fit": fit.fit,
         "scores": validation.scores,
-        "importance": validation.importance,
+        "importance": importance.importance,
         "confusion": validation.confusion,
         "roc": validation.roc,
         "calibration": validation.calibration,
@@ -42,10 +42,12 @@ def render(explainer: Explainer, name: str, kind: Kind, options: PlotOptions) ->
 def _lacks(model: Model) -> dict[Kind, str | None]:
     """For each plot, what it needs and this model does not have."""
     card = model.card
-    validated = None if card.classes and model.held_out else "a classifier that was trained with validation"
+    counts = card.validation.confusion_matrix if card.validation else None
+    square = counts and card.classes and {len(counts), *map(len, counts)} == {len(card.classes)}
+    validated = None if square and model.held_out else "a classifier that was trained with validation"
     searched = card.search and any(trial.validation_score is not None for trial in card.search.trials)
     return {
-        "boundary": "a classifier or an anomaly model" if card.task == "regression" else None,
+        "boundary": "two number columns" if card.task == "regression" and len(numbers_of(model)) < 2 else None,
         "fit": None if card.task == "regression" and model.sample else "a regression model that was trained here",
         "scores": None if card.task == "anomaly" else "an anomaly model",
         "importance": None,
