@@ -28,8 +28,8 @@ def route(*parts: str) -> str:
     return "/v1/" + "/".join(quote(part, safe="@") for part in parts)
 
 
-def to_json(document: object) -> bytes:
-    return orjson.dumps(document, _plain, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
+def to_json(document: object, layout: int = 0) -> bytes:
+    return orjson.dumps(document, _plain, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS | layout)
 
 
 class Connection:

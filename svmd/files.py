@@ -1,11 +1,14 @@
 """Saving what the server sends."""
 
 import os
-import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
 Destination = str | os.PathLike[str]
+
+EXPORT_SUFFIXES = {".svmd": "svmd", ".model": "libsvm", ".libsvm": "libsvm", ".range": "libsvm-range", ".onnx": "onnx"}
+PLOT_SUFFIXES = {".svg": "svg"}
+RESULT_SUFFIXES = {".parquet": "parquet"}
 
 
 def save(pieces: Iterable[bytes], destination: Destination) -> Path:
@@ -15,7 +18,7 @@ def save(pieces: Iterable[bytes], destination: Destination) -> Path:
         with path.open("wb") as file:
             file.writelines(pieces)
         return path
-    partial = path.with_name(f".svmd-{secrets.token_hex(4)}.part")
+    partial = path.with_name(f".svmd-{os.urandom(4).hex()}.part")
     try:
         with partial.open("xb") as file:
             file.writelines(pieces)

@@ -72,7 +72,7 @@ class Job(Handle):
 
     def download(self, path: files.Destination, format: str | None = None) -> Path:
         """Save the result. By default the suffix of `path` gives its format."""
-        return files.save(self.stream(format or files.format_of(path, {".parquet": "parquet"})), path)
+        return files.save(self.stream(format or files.format_of(path, files.RESULT_SUFFIXES)), path)
 
 
 def start(connection: Connection, path: str, request: Mapping[str, Any], wait: bool, progress: bool) -> Job:

@@ -15,8 +15,6 @@ from svmd.uploads import Uploads, split_labels
 Read = Mapping[str, Any] | None
 """How to read a file, where its content leaves a doubt: `{"header": False}`."""
 
-EXPORT_SUFFIXES = {".svmd": "svmd", ".model": "libsvm", ".libsvm": "libsvm", ".range": "libsvm-range", ".onnx": "onnx"}
-
 
 class Model(Handle):
     """It stays this version, wherever aliases move."""
@@ -63,7 +61,9 @@ class Model(Handle):
         self, data: Data, *, decision_values: bool = False, false_alarm_rate: float | None = None, read: Read = None
     ) -> Scores:
         """How strange each row is to an anomaly model, and whether it is flagged."""
-        return Scores(self._ask("score", data, read, decision_values=decision_values, false_alarm_rate=false_alarm_rate))
+        return Scores(
+            self._ask("score", data, read, decision_values=decision_values, false_alarm_rate=false_alarm_rate)
+        )
 
     def explain(self, data: Data, *, read: Read = None, **options: Any) -> Explanation:
         """Each input's share in each row's answer."""
@@ -91,22 +91,28 @@ class Model(Handle):
         warn((job.result or {}).get("warnings", []))
         return job
 
+    def importance(self) -> dict[str, float]:
+        """How much the model relies on each input, as shares of 1, the largest first."""
+        return dict(self._connection.get(self._route("importance"))["importance"])
+
     def support_vectors(self, **options: Any) -> Record:
         """Training row numbers, coefficients and intercepts; for a linear model, the weights too."""
         return Record(self._connection.get(self._route("support-vectors"), **options))
 
     def plots(self) -> list[str]:
         """The kinds of plot that this version has."""
-        return list(self._connection.get(self._route("plots"))["plots"])
+        return list(self._connection.get(self._route("plots"))["kinds"])
 
-    def plot(self, kind: str, path: files.Destination | None = None, format: str | None = None, **options: Any) -> bytes:
+    def plot(
+        self, kind: str, path: files.Destination | None = None, format: str | None = None, **options: Any
+    ) -> bytes:
         """A PNG or SVG picture, also saved if there is a `path`, whose suffix then gives the format."""
-        format = format or files.format_of(path, {".svg": "svg"})
+        format = format or files.format_of(path, files.PLOT_SUFFIXES)
         return self._fetch(self._route("plots", kind), path, format=format, **options)
 
     def export(self, path: files.Destination | None = None, format: str | None = None) -> bytes:
         """The model as `svmd`, `libsvm`, `libsvm-range` or `onnx`. It is saved as a plot is."""
-        return self._fetch(self._route("export"), path, format=format or files.format_of(path, EXPORT_SUFFIXES))
+        return self._fetch(self._route("export"), path, format=format or files.format_of(path, files.EXPORT_SUFFIXES))
 
     def delete(self) -> None:
         self._connection.call("DELETE", self._route())

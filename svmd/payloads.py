@@ -143,7 +143,9 @@ def _labelled(table: Any, labels: Mapping[str, Any]) -> Any:
 
     if isinstance(table, list):
         named = table and isinstance(table[0], Mapping)
-        table = pl.DataFrame(table, infer_schema_length=None, strict=False) if named else _table(np.array(table, object))
+        table = (
+            pl.DataFrame(table, infer_schema_length=None, strict=False) if named else _table(np.array(table, object))
+        )
     frame = _as_frame(table)
     for name, values in labels.items():
         if name in frame.columns:
@@ -172,11 +174,13 @@ def _sparse_frame(matrix: Any) -> Any:
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    entries = pl.DataFrame({"indices": matrix.indices, "values": matrix.data.astype(np.float64)})
-    spans = pl.DataFrame({"start": matrix.indptr[:-1], "end": matrix.indptr[1:]})
-    places = spans.select(pl.int_ranges("start", "end")).to_series()
-    lists = [places.list.eval(pl.lit(column).gather(pl.element())).alias(column.name) for column in entries]
-    return pl.DataFrame(lists).select(features=pl.struct(pl.lit(matrix.shape[1]).alias("size"), "indices", "values"))
+    rows = pl.Series("row", np.arange(matrix.shape[0]))
+    owners = np.repeat(rows.to_numpy(), np.diff(matrix.indptr))
+    entries = pl.DataFrame({"row": owners, "indices": matrix.indices, "values": matrix.data.astype(np.float64)})
+    filled = entries.set_sorted("row").group_by("row").agg("indices", "values")
+    lists = rows.to_frame().join(filled, "row", how="left", maintain_order="left")
+    size = pl.lit(matrix.shape[1]).alias("size")
+    return lists.select(features=pl.struct(size, pl.col("indices", "values").fill_null([])))
 
 
 def _length(table: Any) -> int:

@@ -43,7 +43,7 @@ def _probes(translation: Translation) -> Any:
     first, second = (translation.vectors[random.integers(translation.vectors.shape[0], size=PROBES)] for _ in range(2))
     shares = sparse.diags_array(random.uniform(-0.2, 0.5, PROBES))
     rows = (first + shares @ (second - first)) @ sparse.diags_array(translation.spread)
-    if getattr(translation.svm, "_sparse", False) or not translation.centre.any() and rows.shape[1] > 10_000:
+    if getattr(translation.svm, "_sparse", False) or (not translation.centre.any() and rows.shape[1] > 10_000):
         rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
         return rows
     return rows.toarray() + translation.centre

@@ -53,6 +53,8 @@ class Evaluation(Record):
 
 class Explanation(Record):
     model: str
+    output: str
+    outputs: list[float]
     base_values: list[float]
     contributions: list[dict[str, float]]
 
