@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 STOP_GRACE = 0.5  # seconds that an abandoned attempt gets to stop by itself, which keeps its worker warm
 RESTART_PAUSE = 1.0
 MAX_IDLE_GROWTH = 500 * MB
+CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 
 
 class Worker:
@@ -84,7 +85,7 @@ class LocalPool:
     def __init__(self, database_url: str, size: int, memory_mb: int | None, wake: Callable[[], None]) -> None:
         self._spawn = lambda: Worker(database_url, wake)
         self._size = size
-        self._memory_limit = memory_mb * MB if memory_mb else psutil.virtual_memory().total * 3 // 4
+        self._memory_limit = memory_mb * MB if memory_mb else _memory_at_hand() * 3 // 4
         self._workers: list[Worker] = []
         self._next_spawn = 0.0
 
@@ -145,3 +146,10 @@ class LocalPool:
         if not worker.attempt and worker.warm_memory and worker.memory() > worker.warm_memory + MAX_IDLE_GROWTH:
             return Failure.interruption("Its worker held on to memory that the next job would be charged for.")
         return None
+
+
+def _memory_at_hand() -> int:
+    total = int(psutil.virtual_memory().total)
+    with suppress(OSError, ValueError):  # no container, or one without a limit
+        return min(total, int(CONTAINER_MEMORY.read_text()))
+    return total

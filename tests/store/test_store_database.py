@@ -61,6 +61,21 @@ def test_an_unusable_url_is_refused_without_being_repeated(url):
     assert "secret" not in str(refusal.value)
 
 
+def test_tables_from_a_newer_version_are_refused(db):
+    with db.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(Invalid, match="newer version"):
+        db.migrate()
+
+
+@pytest.mark.parametrize(("path", "reason"), [("notes.txt", "not a database"), ("notes.txt/svmd.db", "folder")])
+def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path, path, reason):
+    (tmp_path / "notes.txt").write_text("Buy milk. " * 99)
+    with pytest.raises(Invalid, match=reason):
+        Database(f"sqlite:///{tmp_path}/{path}").migrate()
+    assert (tmp_path / "notes.txt").read_text() == "Buy milk. " * 99
+
+
 def test_others_write_between_the_chunks_of_an_upload_and_see_none_of_it(db):
     def chunks():
         yield b"first"
