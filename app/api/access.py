@@ -15,10 +15,7 @@ ROLES: tuple[Role, ...] = ("predict", "train", "admin")  # each may do what thos
 OPEN_PATHS = {"/", "/docs", "/openapi.json", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
 OPEN_FOLDERS = ("/static/", "/docs/static/")
 
-_PROXY_HEADERS = frozenset(
-    [b"forwarded", b"via", b"x-real-ip", b"cf-connecting-ip", b"true-client-ip", b"x-original-forwarded-for"]
-    + [b"x-forwarded-" + part for part in (b"for", b"host", b"proto", b"port", b"server", b"prefix", b"scheme")]
-)
+_PROXY_HEADER = re.compile(rb"forwarded|\nvia\n|-(?:real|client|connecting)-ip\n")
 _AUTHORITY = re.compile(r"(\[[0-9a-f:]+\]|[a-z0-9.]+)(:[0-9]+)?")
 _REMEDY = "To serve others, set SVMD_API_KEY and send it as 'Authorization: Bearer KEY'."
 
@@ -65,7 +62,7 @@ def is_loopback(host: str) -> bool:
 
 def _require_local(headers: Headers) -> None:
     """With no key in force, neither a web page nor a proxy may pass for the user of this machine."""
-    if not _PROXY_HEADERS.isdisjoint(headers):
+    if _PROXY_HEADER.search(b"\n%s\n" % b"\n".join(headers)):
         raise Forbidden("forwarded_request", f"This server has no key, so it refuses forwarded requests. {_REMEDY}")
     port = _loopback_port(headers.get(b"host", b""))
     if port is None:

@@ -5,19 +5,23 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Lifespan
 
 from app.api import (
     aliases,
     datasets,
+    exchange,
+    explanations,
     health,
     inference,
     jobs,
     keys,
     models,
     page,
+    plots,
     predictions,
     problems,
     support_vectors,
@@ -34,6 +38,9 @@ _ROUTERS = (
     predictions.router,
     models.router,
     support_vectors.router,
+    explanations.router,
+    plots.router,
+    exchange.router,
     aliases.router,
     keys.router,
     inference.router,
@@ -51,25 +58,42 @@ Failures are RFC 9457 problem documents. If the server has keys, press **Authori
 
 
 def build(services: Services, host: str) -> ASGIApp:
+    direct = [route for router in _DIRECT for route in router.routes if isinstance(route, Route)]
+    return Gateway(routes(services.running), direct, services, Guard(services, host))
+
+
+def routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
+    """Every route. They work only behind the gateway, which says who is calling."""
     app = FastAPIOffline(
         title="svmd",
         version=version("svmd"),
         summary="Train and serve support vector machines.",
         description=_DESCRIPTION,
+        docs_url=None,
         redoc_url=None,
         static_url="/docs/static",
-        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
         redirect_slashes=False,
         separate_input_output_schemas=False,
-        lifespan=services.running,
+        lifespan=lifespan,
         exception_handlers=dict.fromkeys([*problems.EXPECTED, Exception], _answer_failure),
     )
     for router in _ROUTERS:
         app.include_router(router)
+    app.add_route("/docs", _docs_page, include_in_schema=False)
     app.mount("/static", page.static)
     app.openapi = cache(partial(_document, app))  # type: ignore[method-assign]
-    direct = [route for router in _DIRECT for route in router.routes if isinstance(route, Route)]
-    return Gateway(app, direct, services, Guard(services, host))
+    return app
+
+
+async def _docs_page(_: Request) -> Response:
+    return get_swagger_ui_html(
+        openapi_url="openapi.json",
+        title="svmd API",
+        swagger_js_url="docs/static/swagger-ui-bundle.js",
+        swagger_css_url="docs/static/swagger-ui.css",
+        swagger_favicon_url="docs/static/favicon.png",
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+    )
 
 
 async def _answer_failure(request: Request, error: Exception) -> Response:

@@ -20,8 +20,10 @@ from app.api.access import Guard
 from app.api.logs import RequestLog
 from app.api.routing import Route
 from app.api.services import Services
+from app.errors import TooLarge
 
 _CALLERS_ID = re.compile(rb"[\w.:-]{1,64}")
+_LONGEST_ADDRESS = 8192
 _METHODS = frozenset(HTTPMethod.__members__)
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
 
@@ -54,7 +56,7 @@ class Gateway:
         request_id = headers.get(b"x-request-id")
         if request_id is None or not _CALLERS_ID.fullmatch(request_id):
             request_id = b"%s-%d" % (self._id_prefix, next(self._serial))
-        line = {"request_id": request_id.decode(), "method": scope["method"], "path": scope["path"]}
+        line = {"request_id": request_id.decode(), "method": scope["method"], "path": scope["path"][:256]}
 
         async def send_marked(message: Message) -> None:
             nonlocal status
@@ -65,6 +67,8 @@ class Gateway:
 
         try:
             scope["role"] = await self._guard.admit(scope["path"], headers)
+            if len(scope["path"]) + len(scope["query_string"]) > _LONGEST_ADDRESS:
+                raise TooLarge("address_too_long", f"The address is past {_LONGEST_ADDRESS} characters. Shorten it.")
             if scope["method"] == "POST" and (found := self._match(scope["path"], scope["query_string"])):
                 route, arguments = found
                 scope["route"] = route

@@ -43,6 +43,7 @@ class Server:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.command = [*prefix, SVMD, "serve", "--host", host, "--port", str(self.port), "--workers", str(workers)]
+        self.workers = workers
         self.settings = {name: value for name, value in settings.items() if value is not None}
         self.key = self.settings.get("api_key")
         self.log_path = self.folder / f"server-{self.port}.log"
@@ -58,7 +59,24 @@ class Server:
 
     def client(self, key=None):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        return httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE + 10, trust_env=False)
+        # There is no TLS here, and loading certificates takes longer than most tests.
+        return httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE + 10, trust_env=False, verify=False)
+
+    @contextlib.contextmanager
+    def client_of_each_process(self):
+        """Connections that stay with one API process each. A request id starts with its process's mark."""
+        clients, deadline = {}, time.monotonic() + PATIENCE
+        try:
+            while len(clients) < self.workers:
+                assert time.monotonic() < deadline, "One API process took every connection."
+                http = self.client(self.key)
+                mark = http.get("/health/live").headers["x-request-id"].partition("-")[0]
+                if clients.setdefault(mark, http) is not http:
+                    http.close()
+            yield list(clients.values())
+        finally:
+            for http in clients.values():
+                http.close()
 
     def start(self, wait=True):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("SVMD_")}
