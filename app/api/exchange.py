@@ -47,16 +47,20 @@ async def export_version(
     "/{name}/import",
     status_code=201,
     response_model=Version,
-    openapi_extra=declare_files(file="A native or LIBSVM model file.", range="A LIBSVM model's svm-scale file."),
+    openapi_extra=declare_files(
+        file="A native or LIBSVM model file.",
+        range="A LIBSVM model's svm-scale file.",
+        names="For a LIBSVM model: JSON whose `inputs` name its indices, and whose `classes` name its labels 0, 1, ...",
+    ),
 )
 @allow("train")
 async def import_version(request: Request, response: Response, services: Provided, name: Name) -> dict[str, Any]:
     """Store a model file as the model's next version."""
-    async with received_files(request, services.settings.max_predict_mb, "range") as received:
+    async with received_files(request, services.settings.max_predict_mb, "range", "names") as received:
 
         def store() -> versions.Version:
             contents = {field: file.path.read_bytes() for field, file in received.items()}
-            model = exchange.import_model(contents["file"], contents.get("range"))
+            model = exchange.import_model(contents["file"], contents.get("range"), contents.get("names"))
             return versions.add(services.db, name, native.dumps(model), model.card.model_dump(mode="json"))
 
         version = await run_in_threadpool(store)

@@ -2,15 +2,38 @@
 
 from typing import Literal
 
-from app.exchange import native
+from app.errors import Invalid
+from app.exchange import libsvm, native
 from app.learning.model import Model
 
-Format = Literal["svmd"]
+Format = Literal["svmd", "libsvm", "libsvm-range", "onnx"]
+
+# Protocols 2 to 5, protocols 0 and 1 of an object, and the zlib stream that joblib compresses to.
+_PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"ccopy_reg\n", b"x\x01", b"x^", b"x\x9c", b"x\xda")
 
 
 def export_model(model: Model, format: Format) -> bytes:
-    return native.dumps(model)
+    if format == "svmd":
+        return native.dumps(model)
+    if format != "onnx":
+        return libsvm.export_text(model) if format == "libsvm" else libsvm.export_range(model)
+    try:
+        from app.exchange import onnx
+    except ModuleNotFoundError as error:
+        raise Invalid("missing_extra", "ONNX export needs an extra. On the server: pip install 'svmd[onnx]'.") from error
+    return onnx.export(model)
 
 
-def import_model(content: bytes, scaling: bytes | None = None) -> Model:
-    return native.loads(content)
+def import_model(content: bytes, scaling: bytes | None = None, names: bytes | None = None) -> Model:
+    """Everything may come from anyone. `scaling` and `names` go with a LIBSVM model."""
+    if native.is_safetensors(content):
+        if scaling is not None or names is not None:
+            raise Invalid("no_effect", "A native model holds its own scaling and names. Send the field file alone.")
+        return native.loads(content)
+    if content.startswith(_PICKLES):
+        raise Invalid(
+            "pickle_refused",
+            "This is a pickle, which can run code, so it was not read. Load it on your own machine, and send the "
+            "estimator with svmd's Client.publish.",
+        )
+    return libsvm.import_text(content, scaling, names)
