@@ -6,7 +6,7 @@ import numpy as np
 
 from app.errors import Notice
 from app.learning.alarms import DEFAULT_RATE, Reference, smallest_rate
-from app.learning.calibration import calibrate
+from app.learning.calibration import Calibration, calibrate, evidence
 from app.learning.card import Evaluation, Metrics, ValidationCard
 from app.learning.evaluate import answer, summarise
 from app.learning.metrics import Answers
@@ -28,10 +28,9 @@ def assess(model: Model, problem: Problem, scheme: Scheme, choice: Choice, answe
     """`answered` holds the chosen candidate's answers last, and the stand-ins' first."""
     if problem.task == "anomaly":
         return _assess_detector(model, problem, scheme, choice, answered)
-    examples, warnings = problem.examples, list(model.card.warnings)
+    warnings = list(model.card.warnings)
     if problem.probability:
-        own = answered[-1]
-        calibration = calibrate(own.outputs.evidence, examples.y[own.rows], examples.weight[own.rows])
+        calibration = _calibration(model, problem, answered[-1])
         model = replace(model, card=model.card.model_copy(update={"probability": True}), calibration=calibration)
 
     if scheme.dataset is None:
@@ -47,6 +46,16 @@ def assess(model: Model, problem: Problem, scheme: Scheme, choice: Choice, answe
     warnings += baseline_warning(answers, model.class_weight, CLEAR_GAIN, "held-out")
     card = model.card.model_copy(update={"validation": _card(evaluation, scheme, choice, spread), "warnings": warnings})
     return replace(model, card=card, held_out=_kept(answers, problem.n_classes))
+
+
+def _calibration(model: Model, problem: Problem, answered: Answered) -> Calibration:
+    """A class that was never held out would get no probability at all, so a few of its training rows speak for it."""
+    examples, rows, terms = problem.examples, answered.rows, answered.outputs.evidence
+    for absent in np.setdiff1d(np.arange(problem.n_classes), examples.y[rows]):
+        own = np.flatnonzero(examples.y == absent)[:PARTS]
+        decision = model.machine.decision(model.pipeline.transform(examples.table.take(own))[0])
+        rows, terms = np.append(rows, own), np.concatenate([terms, evidence(model.machine, decision)])
+    return calibrate(terms, examples.y[rows], examples.weight[rows])
 
 
 def _held_out_answers(problem: Problem, choice: Choice, answered: Answered) -> tuple[Answers, Ints]:

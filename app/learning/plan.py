@@ -10,6 +10,7 @@ from app.errors import Invalid, Notice
 from app.learning import budget, checks
 from app.learning.alarms import require_rows
 from app.learning.card import InputCard, Label, Method, Part
+from app.learning.drift import drift_warning, find_drift
 from app.learning.examples import Examples, infer_task, read_examples, with_classes
 from app.learning.features import Classes, Pipeline, Recipe, TargetScale, choose_inputs
 from app.learning.leaks import find_leaks
@@ -103,6 +104,11 @@ def plan(table: Table, request: TrainRequest, validation_table: Table | None = N
     specs = grid(request, task, classes, _defaults(examples, request, task), searched=scheme is not None)
     landmarks, reason = choose_method(request, task, specs, len(examples), cost)
     problem = Problem(request, task, examples, classes, recipe, specs, splitter, scheme is not None, cost, landmarks)
+    if task == "anomaly" and splitter.times is not None:
+        drifting = find_drift(examples.table, recipe, splitter.times)
+        if request.svm.gamma is None and recipe.scale != "none":
+            problem = replace(problem, damped=tuple(drifting))
+        warnings += drift_warning(drifting, bool(problem.damped))
 
     checks.data_suits_options(problem, len(table))
     if validation_table is not None:

@@ -12,6 +12,7 @@ from solver.machine import Machine
 from solver.training import fit
 
 from app.learning.calibration import evidence
+from app.learning.drift import DAMPING
 from app.learning.examples import Examples
 from app.learning.features import Classes, Pipeline, Recipe, TargetScale
 from app.learning.model import chunks
@@ -35,6 +36,7 @@ class Problem:
     validated: bool
     cost: float = 1.0  # of one kernel value, where a few dense features cost 1
     landmarks: int | None = None
+    damped: tuple[str, ...] = ()  # drifting inputs, which count for less
 
     @property
     def n_classes(self) -> int:
@@ -99,6 +101,9 @@ class Training:
         examples = problem.examples.take(rows)
         weight = examples.uneven_weight
         pipeline = Pipeline.fit(examples.table, replace(problem.recipe, reshape=reshape), weight)
+        if problem.damped:
+            factors = np.where(np.isin(pipeline.schema.names, problem.damped), DAMPING, 1.0)
+            pipeline = pipeline.with_weights(factors[pipeline.owners])
         y, scale, present = None, TargetScale(0.0, 1.0), np.arange(0)
         if problem.task == "classification":
             present, y = np.unique(examples.y, return_inverse=True)

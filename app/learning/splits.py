@@ -125,14 +125,14 @@ def repeat_groups(table: Table, names: list[str], y: NDArray[Any] | None) -> Int
     """
     random = np.random.default_rng(0)
     columns = [_fingerprints(table, name, random) for name in names]
-    distinct, groups = np.unique(_combine(columns), return_inverse=True)
-    if len(distinct) == len(table):
-        return groups
+    _, first, groups = np.unique(_combine(columns), return_index=True, return_inverse=True)
+    if len(first) == len(table):
+        return np.arange(len(table))
     if y is not None:
         columns.append(y.astype(np.float64))
     repeats = len(table) - len(np.unique(_combine(columns)))
     by_chance = len(table) - len(np.unique(_combine([random.permutation(column) for column in columns])))
-    return np.arange(len(table)) if by_chance > 0.75 * repeats else groups
+    return np.arange(len(table)) if by_chance > 0.75 * repeats else first[groups]
 
 
 def _fingerprints(table: Table, name: str, random: np.random.Generator) -> Floats:
