@@ -20,7 +20,7 @@ JOBS_PER_WORKER = 2  # a job that waits on its sub-tasks leaves room for another
 
 class DaskPool:
     def __init__(self, database_url: str, address: str, wake: Callable[[], None]) -> None:
-        self.workers = 0
+        self._tasks: dict[str, int] = {}  # how many each warm worker has
         self._database_url = database_url
         self._address = address
         self._wake = wake
@@ -30,6 +30,10 @@ class DaskPool:
         self._connector = threading.Thread(target=self._stay_connected, name="svmd-dask", daemon=True)
         self._connector.start()
 
+    @property
+    def workers(self) -> int:
+        return len(self._tasks)
+
     def has_room(self) -> bool:
         return len(self._futures) < JOBS_PER_WORKER * self.workers
 
@@ -38,7 +42,13 @@ class DaskPool:
         self._futures[attempt] = None
         try:
             assignment = Assignment(self._database_url, attempt)
-            future = self._client.submit(perform_on_cluster, assignment, key=f"job-{attempt.job_id}-{attempt.number}")
+            future = self._client.submit(
+                perform_on_cluster,
+                assignment,
+                key=f"job-{attempt.job_id}-{attempt.number}",
+                workers=self._least_busy(),
+                allow_other_workers=True,
+            )
         except Exception as error:
             log.warning("Dask did not take a job: %r", error)
         else:
@@ -56,6 +66,13 @@ class DaskPool:
         self._closed.set()
         self._connector.join(CONNECT_SECONDS)
 
+    def _least_busy(self) -> str:
+        """To Dask a worker with a job looks idle, since the job holds no thread."""
+        tasks = self._tasks
+        worker = min(tasks, key=tasks.__getitem__)
+        tasks[worker] += 1
+        return worker
+
     def _stay_connected(self) -> None:
         while not self._closed.is_set():
             try:
@@ -66,16 +83,17 @@ class DaskPool:
             self._closed.wait(SURVEY_SECONDS)
 
     def _survey(self, client: Client) -> None:
-        """Count the warm workers for as long as this is the scheduler that was told to warm them."""
+        """Follow the workers for as long as this is the scheduler that was told to warm them."""
         try:
             scheduler = client.scheduler_info()["id"]
             client.register_plugin(WarmUp())
             while client.status == "running" and (info := client.scheduler_info(n_workers=-1))["id"] == scheduler:
-                self.workers = sum(worker["status"] == "running" for worker in info["workers"].values())
+                warm = {address for address, worker in info["workers"].items() if worker["status"] == "running"}
+                self._tasks = {address: len(keys) for address, keys in client.processing().items() if address in warm}
                 if self._closed.wait(SURVEY_SECONDS):
                     return
         finally:
-            self.workers = 0
+            self._tasks = {}
 
 
 def _outcome(future: "Future[Failure | None] | None") -> Failure | None:

@@ -1,10 +1,9 @@
 """What runs on Dask workers. The scheduler imports this too, so the heavy libraries are imported on use."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
-from itertools import islice
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, Worker, WorkerPlugin, as_completed, get_worker, worker_client
@@ -33,46 +32,6 @@ class WarmUp(WorkerPlugin):
         await asyncio.to_thread(_warm_up)
 
 
-class ClusterSpread(ExitStack):
-    """Runs `task(shared, item, watch)` for each item as a Dask task, and sends `shared` to the workers once."""
-
-    def __init__(self, assignment: Assignment) -> None:
-        super().__init__()
-        self._assignment = assignment
-        self._shared: object = None
-        self._scattered: Future[Any] | None = None
-
-    def __call__(
-        self, task: Callable[..., Any], shared: object, items: Sequence[Any], progress: Callable[[float], None]
-    ) -> list[Any]:
-        """A task is handed out when a thread falls free, since their lengths differ and cannot be foreseen."""
-        results: dict[int, Any] = {}
-        waiting = iter(enumerate(items))
-        with _blaming_the_cluster():
-            running = as_completed(loop=self._client.loop)
-            if self._scattered is None or shared is not self._shared:
-                self._scattered = self._client.scatter(_Sealed(shared), broadcast=True, hash=False)
-                self._shared = shared
-        while len(results) < len(items):
-            with _blaming_the_cluster():
-                room = max(1, sum(self._client.nthreads().values())) - running.count()
-                for place, item in islice(waiting, max(0, room)):
-                    part = _Sealed((place, task, item))
-                    running.add(self._client.submit(_perform_part, part, self._assignment, self._scattered, pure=False))
-                outcome = next(running).result().content
-            if isinstance(outcome, Exception):
-                raise outcome
-            results.update(outcome)
-            progress(len(results) / len(items))
-        return [results[place] for place in range(len(items))]
-
-    @cached_property
-    def _client(self) -> Client:
-        """From here on the job holds none of its worker's threads, or a one-thread worker would wait on itself."""
-        client: Client = self.enter_context(worker_client())
-        return client
-
-
 class _Sealed:
     """Keeps Dask from looking inside a value for tasks, and from logging it: it holds users' rows."""
 
@@ -80,11 +39,55 @@ class _Sealed:
         self.content = content
 
 
+class ClusterSpread:
+    """Runs `task(shared, item, watch)` for each item as a Dask task, and sends `shared` to the workers once."""
+
+    def __init__(self, client: Client, assignment: Assignment) -> None:
+        self._client = client
+        self._assignment = assignment
+        self._shared: object = None
+        self._scattered: Future[_Sealed] | None = None
+
+    def __call__(
+        self, task: Callable[..., Any], shared: object, items: Sequence[Any], progress: Callable[[float], None]
+    ) -> list[Any]:
+        """Each task goes to a thread that is free. Dask would place it by past lengths, which say little here."""
+        results: dict[int, Any] = {}
+        waiting = iter(enumerate(items))
+        running: dict[Future[_Sealed], str] = {}
+        finished = as_completed(loop=self._client.loop)
+        while len(results) < len(items):
+            with _blaming_the_cluster():
+                for worker, (place, item) in zip(self._free_threads(running.values()), waiting, strict=False):
+                    future = self._submit(_Sealed((place, task, item)), shared, worker)
+                    running[future] = worker
+                    finished.add(future)
+                future = next(finished)
+                del running[future]
+                outcome = future.result().content
+            if isinstance(outcome, Exception):
+                raise outcome
+            results.update(outcome)
+            progress(len(results) / len(items))
+        return [results[place] for place in range(len(items))]
+
+    def _free_threads(self, taken: Iterable[str]) -> Iterator[str]:
+        """A worker's address for each."""
+        return (Counter(self._client.nthreads()) - Counter(taken)).elements()
+
+    def _submit(self, part: _Sealed, shared: object, worker: str) -> "Future[_Sealed]":
+        if self._scattered is None or shared is not self._shared:
+            self._shared, self._scattered = shared, self._client.scatter(_Sealed(shared), broadcast=True, hash=False)
+        arguments = part, self._assignment, self._scattered
+        return self._client.submit(_perform_part, *arguments, pure=False, workers=[worker], allow_other_workers=True)
+
+
 def perform_on_cluster(assignment: Assignment) -> Failure | None:
     from app.jobs import work
 
-    with thread_limit(get_worker().state.nthreads), ClusterSpread(assignment) as spread:
-        return work.perform(assignment, spread)
+    # worker_client gives this task's thread back, or a one-thread worker would wait on itself.
+    with thread_limit(get_worker().state.nthreads), worker_client() as client:
+        return work.perform(assignment, ClusterSpread(client, assignment))
 
 
 def _perform_part(part: _Sealed, assignment: Assignment, shared: _Sealed) -> _Sealed:

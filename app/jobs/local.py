@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -83,7 +84,7 @@ class Worker:
 
 class LocalPool:
     def __init__(self, database_url: str, size: int, memory_mb: int | None, wake: Callable[[], None]) -> None:
-        self._spawn = lambda: Worker(database_url, wake)
+        self._spawn = partial(Worker, database_url, wake)
         self._size = size
         self._memory_limit = memory_mb * MB if memory_mb else _memory_at_hand() * 3 // 4
         self._workers: list[Worker] = []
