@@ -8,7 +8,19 @@ import orjson
 
 from app.errors import Invalid
 from app.tables.schema import Field
-from app.tables.spelling import BLANKS, LOOSE_TRUTH, MISSING, fold, parse_date, parse_number, quote, spell, tidy
+from app.tables.spelling import (
+    BLANKS,
+    LOOSE_TRUTH,
+    MISSING,
+    PADDING,
+    fold,
+    is_date,
+    parse_date,
+    parse_number,
+    quote,
+    spell,
+    tidy,
+)
 from solver.arrays import Floats
 
 _EXPECTED = {
@@ -21,13 +33,28 @@ _EXPECTED = {
 
 
 def unreadable(field: Field, row: int, value: object) -> Invalid:
+    return Invalid("bad_value", f"Row {row + 1}, column {complaint(field, value)}")
+
+
+def complaint(field: Field, value: object) -> str:
     expected = _EXPECTED.get(field.type, f"a list of {field.width} finite numbers")
     shown = f"a list of {len(value)} values" if isinstance(value, list) else quote(value)
     if isinstance(value, float) and math.isinf(value):
         shown = "an infinite value"
-    return Invalid(
-        "bad_value", f"Row {row + 1}, column {field.name!r} holds {shown}. Send {expected}, or null if it is unknown."
-    )
+    if field.type == "datetime" and isinstance(value, str) and is_date(value):
+        return f"{field.name!r} holds {shown}. Pass `day_first=true` or `day_first=false`, or send {expected}."
+    return f"{field.name!r} holds {shown}. Send {expected}, or null if it is unknown."
+
+
+def flatten(row: dict[str, Any]) -> dict[str, Any]:
+    """`{"address": {"city": ...}}` as `{"address.city": ...}`."""
+    flat = {}
+    for name, value in row.items():
+        if type(value) is dict:
+            flat |= {f"{name}.{part}": inner for part, inner in flatten(value).items()}
+        else:
+            flat[name] = value
+    return flat
 
 
 def read_measure(field: Field, value: Any) -> float | None:
@@ -35,7 +62,7 @@ def read_measure(field: Field, value: Any) -> float | None:
     if value is None or value != value:
         return math.nan
     if isinstance(value, str):
-        text = value.strip()
+        text = value.strip(PADDING)
         if field.type == "number":
             cell = parse_number(text, field.decimal)
         elif field.type == "datetime":
@@ -55,6 +82,8 @@ def read_word(field: Field, value: Any, added: dict[str, int]) -> float | None:
     """The code of a category or text. Those that the field does not know follow its own, and are noted in `added`."""
     if value is None or value != value:
         return math.nan
+    if isinstance(value, list) and field.type == "text" and all(isinstance(word, str) for word in value):
+        value = " ".join(value)
     if isinstance(value, list | dict):
         return None
     text = tidy(spell(value))

@@ -30,6 +30,11 @@ class ReadOptions(BaseModel):
     sheet: str | None = Field(default=None, description="The sheet to read (xlsx). By default, the largest.")
     keep_case: bool = Field(default=False, description="Keep categories apart that differ only in case or spacing.")
 
+    def are_defaults(self) -> bool:
+        return self.model_fields_set.isdisjoint(_OPTIONS) or not any(
+            getattr(self, name) is not None for name in _OPTIONS
+        )
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
@@ -40,6 +45,9 @@ class ReadOptions(BaseModel):
         except (LookupError, UnicodeError) as error:
             raise ValueError("not the name of a text encoding; try utf-8, utf-16 or cp1252") from error
         return None
+
+
+_OPTIONS = frozenset(ReadOptions.model_fields) - {"keep_case"}
 
 
 class Reading(BaseModel):

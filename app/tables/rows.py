@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.errors import Invalid, Notice
-from app.tables.cells import read_measure, read_vector, read_word, unreadable
+from app.tables.cells import flatten, read_measure, read_vector, read_word, unreadable
 from app.tables.options import DEFAULT_LIMITS, Limits
 from app.tables.schema import WORD_TYPES, Field, Schema, wrong_width
 from app.tables.table import Table
@@ -112,6 +112,7 @@ def _in_order(row: Any, number: int, schema: Schema) -> Sequence[Any]:
         try:
             return [row[field.name] if field.used else None for field in schema.fields]
         except KeyError:
+            row = flatten(row) | row if dict in map(type, row.values()) else row
             found = schema.match(list(row), f"Row {number + 1}")
             return [row[found[name]] if name in found else None for name in schema.names]
     if type(row) is not list:

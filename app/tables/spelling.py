@@ -13,12 +13,15 @@ BLANKS = frozenset(
     ["", "?", "n/a", "nan", "null", "<na>", "nat", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"]
 )
 MISSING = BLANKS | {"na", "none", "nil", "missing", "n.a.", "n.a", "-", "--", "–", "—", ".", "#null!"}
+PADDING = " \t\r\n\0\xa0\u3000\ufeff"
 TRUTH = {"true": 1.0, "false": 0.0}
 LOOSE_TRUTH = TRUTH | {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0, "1": 1.0, "0": 0.0}
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?)", re.ASCII | re.IGNORECASE)
+NUMBER_LIST = re.compile(r"\[\s*[-\d][-+\d.,eE\s]*\]")
+_DIGIT = re.compile(r"\d")
 _UNIT = re.compile(r"^([+-]?)[$€£¥₹] ?| ?[$€£¥₹%]$")
-_GROUPED = {
+GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:(?:[, '\u2019]\d{3})+|(?:,\d\d)+,\d{3})(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:[. '\u2019]\d{3})+(?:,\d*)?"),
 }
@@ -38,7 +41,7 @@ _LONGEST_VALUE = 400  # no number or date is longer, so prose is turned away une
 
 def tidy(text: str) -> str:
     """The text as it is kept: unpadded, with its accents composed."""
-    return unicodedata.normalize("NFC", text).strip()
+    return unicodedata.normalize("NFC", text).strip(PADDING)
 
 
 def fold(text: str) -> str:
@@ -78,7 +81,7 @@ def parse_number(text: str, decimal: Decimal) -> float | None:
     elif text.endswith("-"):
         text = "-" + text[:-1]
     text = _UNIT.sub(r"\1", text)
-    if _GROUPED[decimal].fullmatch(text) or (decimal == "," and re.fullmatch(r"[^. ']*", text)):
+    if GROUPED[decimal].fullmatch(text) or (decimal == "," and re.fullmatch(r"[^. ']*", text)):
         text = text.translate(_UNGROUP[decimal])
     return float(text) if _PLAIN_NUMBER.fullmatch(text) else None
 
@@ -118,14 +121,17 @@ def _moment(time: re.Match[str], year: str, month: str, day: str) -> float | Non
     return moment.timestamp() + float((time["second"] or "0").replace(",", ".")) - offset
 
 
+def is_number(text: str) -> bool:
+    return bool(_DIGIT.search(text)) and (parse_number(text, ".") is not None or parse_number(text, ",") is not None)
+
+
+def is_date(text: str) -> bool:
+    return bool(_DIGIT.search(text)) and (parse_date(text, True) is not None or parse_date(text, False) is not None)
+
+
 def is_value(text: str) -> bool:
-    """Whether the text can be a number, a date or a truth value, rather than a name."""
-    return (
-        parse_number(text, ".") is not None
-        or parse_number(text, ",") is not None
-        or text.lower() in TRUTH
-        or any(parse_date(text, day_first) is not None for day_first in (True, False))
-    )
+    """Whether the text can be a number, a date, a truth value or a vector, rather than a name."""
+    return is_number(text) or text.lower() in TRUTH or is_date(text) or bool(NUMBER_LIST.fullmatch(text))
 
 
 def quote(value: object) -> str:

@@ -45,7 +45,9 @@ class Table:
 
     @classmethod
     def of(cls, columns: Sequence[Column]) -> "Table":
-        builder = TableBuilder(columns[0].values.shape[0], sum(c.field.type != "vector" for c in columns))
+        builder = TableBuilder(
+            np.empty((columns[0].values.shape[0], sum(c.field.type != "vector" for c in columns)), order="F")
+        )
         for column in columns:
             builder.add(column)
         return builder.table()
@@ -108,12 +110,15 @@ class Table:
 
     def compact(self) -> "Table":
         """Without the categories and texts that none of these rows holds."""
-        cells, levels = self.cells.copy(order="K") if self.levels else self.cells, {}
+        cells, levels = self.cells, dict(self.levels)
         for name, words in self.levels.items():
             codes = cells[:, self.schema.positions[name]]
-            present = ~np.isnan(codes)
-            held, codes[present] = np.unique(codes[present].astype(np.intp), return_inverse=True)
-            levels[name] = [words[code] for code in held.tolist()]
+            held = np.zeros(len(words) + 1, dtype=bool)
+            held[_indices(codes)] = True
+            if not held[:-1].all():
+                cells = cells.copy(order="K") if cells is self.cells else cells
+                cells[:, self.schema.positions[name]] = look_up(np.cumsum(held[:-1]) - 1.0, codes)
+                levels[name] = [words[code] for code in np.flatnonzero(held[:-1]).tolist()]
         return replace(self, cells=cells, levels=levels)
 
     def values(self, name: str) -> list[Any]:
@@ -155,8 +160,8 @@ class Table:
 class TableBuilder:
     """Takes columns one at a time, so that each can be freed as soon as it is copied."""
 
-    def __init__(self, rows: int, most_scalars: int) -> None:
-        self._cells = np.empty((rows, most_scalars), order="F")
+    def __init__(self, cells: Floats) -> None:
+        self._cells = cells
         self._filled = 0
         self._fields: list[Field] = []
         self._levels: dict[str, Sequence[str]] = {}
@@ -196,7 +201,11 @@ def json_value(column: Column, cell: Any) -> Any:
 
 def look_up(values: Sequence[float] | Floats, codes: Floats) -> Floats:
     """`values[codes]`, where a missing code gives a missing value."""
-    return np.asarray(np.append(values, np.nan)[np.nan_to_num(codes, nan=-1).astype(np.intp)])
+    return np.asarray(np.append(values, np.nan)[_indices(codes)])
+
+
+def _indices(codes: Floats) -> NDArray[np.intp]:
+    return np.asarray(np.fmax(codes, -1).astype(np.intp))
 
 
 def objects(values: Sequence[Any]) -> NDArray[np.object_]:

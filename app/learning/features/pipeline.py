@@ -67,7 +67,9 @@ class Pipeline:
             block = SparseVector(field.name, width, 1.0, np.empty(0, np.int64), np.empty(0))
         else:
             zeros = np.zeros(width)
-            block = DenseVector(field.name, zeros + (1 if factor is None else factor), zeros + (0 if offset is None else offset), zeros)
+            block = DenseVector(
+                field.name, zeros + (1 if factor is None else factor), zeros + (0 if offset is None else offset), zeros
+            )
         scalars = ScalarFeatures(np.empty(0, FEATURE), np.empty(0))
         return cls((Input(field.name, "vector"),), Schema([field]), scalars, (block,))
 
@@ -215,7 +217,9 @@ def _name(field: Field, feature: np.void) -> str:
 
 
 def _missing_values(name: str, count: int) -> Notice:
-    return Notice("missing_value", f"Column {name!r} has no value in {_rows(count)}. A stand-in from training was used.")
+    return Notice(
+        "missing_value", f"Column {name!r} has no value in {_rows(count)}. A stand-in from training was used."
+    )
 
 
 def _rows(count: int) -> str:

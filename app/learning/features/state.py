@@ -87,7 +87,9 @@ def _block(arrays: Mapping[str, NDArray[Any]], prefix: str, field: Field) -> Blo
 
 def _array(arrays: Mapping[str, NDArray[Any]], name: str, dtype: Any, length: int | None = None) -> NDArray[Any]:
     array = arrays[name]
-    _require(array.dtype == dtype and array.ndim == 1 and length in (None, len(array)) and bool(np.isfinite(array).all()))
+    _require(
+        array.dtype == dtype and array.ndim == 1 and length in (None, len(array)) and bool(np.isfinite(array).all())
+    )
     return array.copy()
 
 

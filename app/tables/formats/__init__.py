@@ -1,0 +1,1 @@
+"""One reader for each family of formats. Each gives the file's columns, and says how it read them."""
