@@ -177,7 +177,7 @@ class Client:
         return Record(self._connection.get("/health/live"))
 
     def ready(self) -> Record:
-        """The server's workers. A server that is still not ready after `retry_seconds` raises an error that says why."""
+        """The server's workers. If it is still not ready after `retry_seconds`, the error says why."""
         return Record(self._connection.get("/health/ready"))
 
     def metrics(self) -> str:

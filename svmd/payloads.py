@@ -86,7 +86,7 @@ def _from_numpy(array: Any) -> Any:
     if array.dtype.names:
         return _frame({name: array[name] for name in array.dtype.names})
     if np.ma.isMaskedArray(array):
-        array = array.astype(float).filled(np.nan)
+        array = np.ma.filled(array.astype(float), np.nan)
     if array.ndim == 1 and array.dtype.kind in "OUT":
         array = array[:, None]
     if array.ndim != 2:
