@@ -20,7 +20,9 @@ def export_model(model: Model, format: Format) -> bytes:
     try:
         from app.exchange import onnx
     except ModuleNotFoundError as error:
-        raise Invalid("missing_extra", "ONNX export needs an extra. On the server: pip install 'svmd[onnx]'.") from error
+        raise Invalid(
+            "missing_extra", "ONNX export needs an extra. On the server: pip install 'svmd[onnx]'."
+        ) from error
     return onnx.export(model)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+import charset_normalizer
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from scipy import sparse
@@ -152,8 +153,10 @@ def _target_scale(file: ModelFile, scaling: Scaling | None) -> TargetScale:
 
 
 def _text(content: bytes) -> str:
-    return content.decode("utf-8-sig", "replace")
+    return str(charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16"], threshold=np.inf).best() or "")
 
 
 def _bad_names(fault: str) -> Invalid:
-    return Invalid("bad_names", f'The field names {fault}. Send JSON like {{"inputs": ["age"], "classes": ["no", "yes"]}}.')
+    return Invalid(
+        "bad_names", f'The field names {fault}. Send JSON like {{"inputs": ["age"], "classes": ["no", "yes"]}}.'
+    )

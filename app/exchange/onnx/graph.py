@@ -34,7 +34,9 @@ class Graph:
         if width is None:
             value = self("Reshape", value, [-1])
         self._nodes.append(helper.make_node("Identity", [value], [name], f"svmd/output_{name}"))
-        self._outputs.append(helper.make_tensor_value_info(name, element_type(dtype), ["rows", width][: 1 + bool(width)]))
+        self._outputs.append(
+            helper.make_tensor_value_info(name, element_type(dtype), ["rows", width][: 1 + bool(width)])
+        )
 
     def affine(self, value: str, matrix: Any, offset: Any) -> str:
         return self("Add", self("MatMul", value, matrix), offset)

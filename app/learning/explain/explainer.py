@@ -155,7 +155,9 @@ class Explainer:
         centre, width = mean_row(self._typical), len(self._owners)
         shares = np.empty((len(chosen), len(self.columns)))
         for output in np.unique(chosen).tolist():
-            weights = sparse.csr_array((self._weights(output), (np.arange(width), self._owners)), (width, shares.shape[1]))
+            weights = sparse.csr_array(
+                (self._weights(output), (np.arange(width), self._owners)), (width, shares.shape[1])
+            )
             own = chosen == output
             if sparse.issparse(rows):
                 shares[own] = (rows[own] @ weights).toarray() - centre @ weights

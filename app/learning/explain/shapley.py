@@ -41,7 +41,9 @@ class Walks:
             # A few rows would say more about themselves than about the data, so their mean stands in for them.
             starts = sparse.csr_array(mean_row(typical)[None]) if sparse.issparse(typical) else mean_row(typical)[None]
         forwards = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (orders, 1)), axis=1)
-        return cls(starts, np.tile(np.arange(orders) % starts.shape[0], 2), np.vstack([forwards, columns - 1 - forwards]))
+        return cls(
+            starts, np.tile(np.arange(orders) % starts.shape[0], 2), np.vstack([forwards, columns - 1 - forwards])
+        )
 
     def shares(self, function: Function, rows: Matrix, owners: Ints, first: Floats, last: Floats) -> Floats:
         """(rows, columns). `first` is each row's output at each start, and `last` that at the row itself."""

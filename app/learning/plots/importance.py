@@ -13,7 +13,9 @@ _MOST_BARS = 20
 
 def importance(figure: Figure, explainer: Explainer, _: PlotOptions) -> Heading:
     found, axes = explainer.importance, figure.add_subplot()
-    shares = [(name, share) for name, share in (found.positions or found.importance).items() if name in explainer.columns]
+    shares = [
+        (name, share) for name, share in (found.positions or found.importance).items() if name in explainer.columns
+    ]
     names, values = zip(*shares[:_MOST_BARS], strict=True)
     bars = axes.barh(range(len(names)), values, 0.7, color=canvas.BLUE)
     axes.bar_label(bars, [f"{value:.1%}" for value in values], padding=3, size=9)

@@ -111,7 +111,9 @@ def _typical(values: Floats, kind: str) -> float:
     present = values[~np.isnan(values)]
     if not len(present) or kind == "text":
         return np.nan
-    return float(np.bincount(present.astype(np.intp)).argmax() if kind in ("category", "boolean") else np.median(present))
+    return float(
+        np.bincount(present.astype(np.intp)).argmax() if kind in ("category", "boolean") else np.median(present)
+    )
 
 
 def _dense(block: Any) -> Floats:
