@@ -48,7 +48,7 @@ def complaint(field: Field, value: object) -> str:
 
 def flatten(row: dict[str, Any]) -> dict[str, Any]:
     """`{"address": {"city": ...}}` as `{"address.city": ...}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in row.items():
         if type(value) is dict:
             flat |= {f"{name}.{part}": inner for part, inner in flatten(value).items()}
@@ -95,20 +95,13 @@ def read_word(field: Field, value: Any, added: dict[str, int]) -> float | None:
 
 
 def read_vector(field: Field, value: Any) -> Floats | None:
-    """A list of numbers, or its JSON text, or `{index: value}`. A missing one is all NaN."""
+    """A list of numbers, or its JSON text. A missing one is all NaN."""
     try:
         if isinstance(value, str):
             value = None if fold(value) in MISSING else orjson.loads(value)
         if value is None:
             return np.full(field.width, np.nan)
-        if isinstance(value, dict):
-            positions = [int(index) - field.first_index for index in value]
-            if min(positions, default=0) < 0:
-                return None
-            vector = np.zeros(field.width)
-            vector[positions] = list(value.values())
-        else:
-            vector = np.array(value, dtype=np.float64)
-    except (ValueError, TypeError, IndexError, OverflowError):
+        vector = np.array(value, dtype=np.float64)
+    except (ValueError, TypeError, OverflowError):
         return None
     return vector if vector.shape == (field.width,) and np.isfinite(vector).all() else None

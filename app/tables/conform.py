@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from app.errors import Invalid, Notice
+from app.errors import Invalid
 from app.tables.cells import complaint, read_measure, read_vector, read_word, unreadable
-from app.tables.rows import read_matrix, unseen_indices
+from app.tables.rows import read_matrix
 from app.tables.schema import WORD_TYPES, ColumnType, Field, Schema, numbered
+from app.tables.sparse import reindex, unseen_indices
 from app.tables.table import Column, Table, json_value, look_up
 from solver.arrays import Floats, Matrix
 
@@ -92,7 +93,7 @@ def _conform(table: Table, schema: Schema, strays_fail: bool, named: bool = Fals
         return read_matrix(flat, schema), {}
     found = schema.find_in(table.names) if named else schema.match(table.names)
     errors: Errors = {}
-    warnings = list(table.warnings)
+    warnings, beyond = list(table.warnings), table.beyond
     levels, vectors = dict(schema.levels), {}
     copied: dict[int, int] = {}
     converted: dict[int, Floats] = {}
@@ -101,8 +102,13 @@ def _conform(table: Table, schema: Schema, strays_fail: bool, named: bool = Fals
             continue
         column = table.column(found[field.name])
         same_type = field.type == column.field.type
-        if field.type == "vector":
-            vectors[field.name] = _conform_vector(table, column, field, errors, warnings)
+        if field.type == "vector" and sparse.issparse(column.values):
+            vectors[field.name], lost = reindex(column, field)
+            if lost is not None:
+                beyond = lost
+                warnings.append(unseen_indices(field))
+        elif field.type == "vector":
+            vectors[field.name] = _dense_vectors(table, column, field, errors)
         elif same_type and field.type != "category":
             if strays_fail and column.originals is not None:
                 for row in np.flatnonzero(np.isnan(column.values)).tolist():
@@ -125,7 +131,7 @@ def _conform(table: Table, schema: Schema, strays_fail: bool, named: bool = Fals
         cells[:, list(copied)] = table.cells[:, list(copied.values())]
         for position, values in converted.items():
             cells[:, position] = values
-    return Table(schema, cells, levels, vectors, warnings=tuple(warnings)), errors
+    return Table(schema, cells, levels, vectors, warnings=tuple(warnings), beyond=beyond), errors
 
 
 def _as_flat_numbers(table: Table, schema: Schema) -> Floats | None:
@@ -139,13 +145,11 @@ def _as_flat_numbers(table: Table, schema: Schema) -> Floats | None:
                 return np.asarray(block.values)
             if block.field.width <= schema.flat_width:
                 padded = replace(block.field, width=schema.flat_width)
-                return np.asarray(_reindex(block, padded, []).toarray())
+                return np.asarray(reindex(block, padded)[0].toarray())
     return None
 
 
-def _conform_vector(table: Table, column: Column, field: Field, errors: Errors, warnings: list[Notice]) -> Matrix:
-    if sparse.issparse(column.values):
-        return _reindex(column, field, warnings)
+def _dense_vectors(table: Table, column: Column, field: Field, errors: Errors) -> Matrix:
     if column.field.type == "vector" and column.field.width == field.width:
         return column.values
     block = np.full((len(table), field.width), np.nan)
@@ -155,17 +159,3 @@ def _conform_vector(table: Table, column: Column, field: Field, errors: Errors, 
         else:
             block[row] = vector
     return block
-
-
-def _reindex(column: Column, field: Field, warnings: list[Notice]) -> Any:
-    """A sparse block whose indices mean what they meant in training, padded or cut to the training width."""
-    block = column.values
-    shift = column.field.first_index - field.first_index
-    if shift == 0 and column.field.width == field.width:
-        return block
-    data, indices, starts = block.data, block.indices + shift, block.indptr
-    known = (indices >= 0) & (indices < field.width)
-    if not known.all():
-        warnings.append(unseen_indices(field))
-        data, indices, starts = data[known], indices[known], np.append(0, np.cumsum(known))[starts]
-    return sparse.csr_array((data, indices, starts), shape=(block.shape[0], field.width))

@@ -13,6 +13,7 @@ from app.tables.spelling import MISSING, is_value, listing, name_key
 
 Row = Sequence[str]
 _TOP_ROWS = 50  # the header is among these
+_LONG_NAME = 40
 _JUDGED_CELLS = 20_000
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
 _UNIT = re.compile(r"\(.*\)|\[.*\]|-?")
@@ -30,7 +31,8 @@ def find_layout(rows: Sequence[Row], context: Context) -> Layout:
     if not numbers:
         raise no_rows()
     numbers = numbers[: max(5, min(2 * _TOP_ROWS, _JUDGED_CELLS // max(map(len, rows))))]
-    top = _Top([rows[number] for number in numbers])
+    set_apart = len(numbers) > 2 and numbers[1] > numbers[0] + 1 and numbers[2] == numbers[1] + 1
+    top = _Top([rows[number] for number in numbers], set_apart)
     told = context.options.header
     at = top.named_by(context.schema) if context.schema and told is not False else None
     if at is None and told is not False:
@@ -56,11 +58,9 @@ def count_footers(last_rows: Sequence[Row], first_rows: Sequence[Row], width: in
         if filled:
             note = len(row) == 1 < width and '"' not in row[0] and re.match(r"[(#`*]|\w+: |\d+ rows", row[0])
             total = _TOTAL.fullmatch(filled[0]) and len(filled) > 1 and all(map(is_value, filled[1:]))
-            if not note and not (
-                total
-                and len(first_rows) > 2
-                and sum(filled[0] in other for other in first_rows) <= (list(row) in map(list, first_rows))
-            ):
+            # A name that other rows have too is data, even if it is `Total`.
+            others = [other for other in first_rows if other != row]
+            if not (note or (total and len(others) > 1 and not any(filled[0] in other for other in others))):
                 break
             footers.append(row)
         count += 1
@@ -82,8 +82,9 @@ def _filled(row: Row) -> int:
 class _Top:
     """The first rows that are not blank, and which columns hold numbers or dates in them."""
 
-    def __init__(self, rows: list[Row]) -> None:
+    def __init__(self, rows: list[Row], set_apart: bool) -> None:
         self.rows = rows
+        self.set_apart = set_apart  # whether a blank row follows the first
         lower = rows[len(rows) // 2 :]
         self.width = Counter(map(len, reversed(lower))).most_common(1)[0][0]
         self.fullest = max(_filled(row[: self.width]) for row in rows)
@@ -124,12 +125,10 @@ class _Top:
                 "The first row counts up, and was read as data. If it names the columns, pass `header=true`.",
             )
         if (
-            (titles := self.titles())
-            and context.schema is None
-            and not re.match("[#`]", self.rows[0][0])
-            and all(len(r) < self.width for r in self.rows[:titles])
-            and titles == 1
-            and len(self.rows[0][0].split()) == 1
+            context.schema is None
+            and self.titles() == 1
+            and not self.set_apart
+            and re.fullmatch(r"\w+", self.rows[0][0])
         ):
             raise Invalid(
                 "ambiguous_header",
@@ -141,12 +140,14 @@ class _Top:
     def titles(self) -> int:
         """How many lines stand above a table that has no header."""
         short = [len(row) < self.width and not any(map(is_value, row)) for row in self.rows]
+        short[0] |= self.set_apart and _filled(self.rows[0]) == 1 < self.width
         return short.index(False) if False in short else 0
 
     def holds_units(self, row: Row) -> bool:
         values, words = self._kinds(row)
         bare = all(_UNIT.fullmatch(cell) for column, cell in enumerate(row) if column not in self.measured)
-        return not values and (words > 1 or (words == 1 and bare and len(row) > 1))
+        dashes = all(not cell.strip("-") for cell in row)
+        return not values and (words > 1 or (len(row) > 1 and (dashes or (words == 1 and bare))))
 
     def spare_columns(self, start: int) -> int:
         """The rows' width, if what they have beyond the header is a separator at the end of each line."""
@@ -175,21 +176,22 @@ class _Top:
     def _heads_words(self, at: int, context: Context) -> bool:
         """With no numbers to go by: names are short, and do not come again in their columns."""
         row, below = self.rows[at], self.rows[at + 1 :]
-        columns = [[other[column] for other in below if column < len(other)] for column in range(len(row))]
-        repeating = [
-            (cell, cells)
-            for cell, cells in zip(row, columns, strict=True)
-            if cell and 2 * len(set(cells)) <= len(cells)
+        columns = [[other[column].lower() for other in below if column < len(other)] for column in range(len(row))]
+        named_columns = [(cell.lower(), cells) for cell, cells in zip(row, columns, strict=True) if cell]
+        repeats = [2 * len(set(cells)) <= len(cells) for _, cells in named_columns]
+        if 4 * sum(cell in cells for cell, cells in named_columns) > sum(repeats):
+            return False
+        # A survey's questions are long too, but they head its columns of choices as well.
+        long = [
+            repeating for (cell, _), repeating in zip(named_columns, repeats, strict=True) if len(cell) > _LONG_NAME
         ]
-        if 2 * sum(cell in cells for cell, cells in zip(row, columns, strict=True) if cell) > len(repeating) // 2:
-            return False
-        if not repeating and max(map(len, row)) > 40:
-            return False
-        if not repeating and below:
+        prose = bool(long) and not any(long)
+        if prose or not any(repeats):
+            read, other = ("data", "true") if prose else ("the columns' names", "false")
             context.warn(
-                "doubtful_header", "The first row was read as the columns' names. If it is data, pass `header=false`."
+                "doubtful_header", f"The first row was read as {read}. If that is wrong, pass `header={other}`."
             )
-        return True
+        return not prose
 
 
 def _is_word(cell: str) -> bool:
@@ -200,6 +202,8 @@ def named(header: Sequence[str], empty: Sequence[bool], context: Context) -> dic
     """The name of the column at each position. Those with neither a name nor a value are margins, and are left out."""
     if not any(header):
         context.limits.check_columns(len(header))
-        return dict(enumerate(numbered(len(header))))
+        schema = context.schema
+        fits = schema is not None and len(header) in (len(schema.names), len(schema.file_columns), schema.flat_width)
+        return dict(enumerate(numbered(len(header) - (len(header) > 1 and empty[-1] and not fits))))
     kept = [position for position, name in enumerate(header) if name or not empty[position]]
     return dict(zip(kept, context.column_names([header[position] for position in kept]), strict=True))

@@ -11,8 +11,11 @@ from app.errors import Invalid, Notice
 from app.tables.cells import flatten, read_measure, read_vector, read_word, unreadable
 from app.tables.options import DEFAULT_LIMITS, Limits
 from app.tables.schema import WORD_TYPES, Field, Schema, wrong_width
+from app.tables.sparse import from_objects, reindex, unseen_indices
 from app.tables.table import Table
-from solver.arrays import Floats
+from solver.arrays import Floats, Matrix
+
+_WIDEST_FILLED = 10_000
 
 
 def read_rows(rows: Any, schema: Schema, limits: Limits = DEFAULT_LIMITS) -> Table:
@@ -24,7 +27,7 @@ def read_rows(rows: Any, schema: Schema, limits: Limits = DEFAULT_LIMITS) -> Tab
 
     cells: list[float] = []
     added: dict[str, dict[str, int]] = {}
-    vectors: dict[str, list[Floats]] = {field.name: [] for field in schema.vectors if field.used}
+    vectors: dict[str, list[Any]] = {field.name: [] for field in schema.vectors if field.used}
     for number, row in enumerate(rows):
         for field, value in zip(schema.fields, _in_order(row, number, schema), strict=True):
             kind = type(value)
@@ -32,9 +35,7 @@ def read_rows(rows: Any, schema: Schema, limits: Limits = DEFAULT_LIMITS) -> Tab
                 cells.append(field.codes[value])
             elif field.type == "vector":
                 if field.used:
-                    if (vector := read_vector(field, value)) is None:
-                        raise unreadable(field, number, value)
-                    vectors[field.name].append(vector)
+                    vectors[field.name].append(value)
             elif not field.used:
                 cells.append(math.nan)
             elif field.type == "number" and (kind is int or (kind is float and not math.isinf(value))):
@@ -45,8 +46,13 @@ def read_rows(rows: Any, schema: Schema, limits: Limits = DEFAULT_LIMITS) -> Tab
     levels = schema.levels
     if added:
         levels = levels | {name: [*levels[name], *words] for name, words in added.items()}
-    blocks = {name: np.array(block) for name, block in vectors.items()}
-    return Table(schema, np.array(cells, dtype=np.float64).reshape(len(rows), -1), levels, blocks)
+    table = Table(schema, np.array(cells, dtype=np.float64).reshape(len(rows), -1), levels)
+    if vectors:
+        blocks, warnings = {}, list[Notice]()
+        for name, values in vectors.items():
+            blocks[name], table.beyond = _vector_block(schema.by_name[name], values, warnings)
+        table.vectors, table.warnings = blocks, tuple(warnings)
+    return table
 
 
 def read_matrix(matrix: NDArray[Any], schema: Schema) -> Table:
@@ -54,9 +60,11 @@ def read_matrix(matrix: NDArray[Any], schema: Schema) -> Table:
     if not schema.numeric or matrix.dtype.kind not in "fiub" or not len(matrix):
         return read_rows(matrix.tolist(), schema)
     warnings: tuple[Notice, ...] = ()
+    beyond = None
     if matrix.shape[1] != schema.flat_width:
         if matrix.shape[1] < schema.flat_width or not schema.fields[-1].open_ended:
             raise wrong_width("Row 1", matrix.shape[1], schema)
+        beyond = np.linalg.norm(np.nan_to_num(matrix[:, schema.flat_width :].astype(np.float64)), axis=1)
         matrix, warnings = matrix[:, : schema.flat_width], (unseen_indices(schema.fields[-1]),)
     matrix = matrix.astype(np.float64, copy=False)
     # One dot product is the quickest proof that every value is finite; if it fails, the values are looked at.
@@ -72,16 +80,23 @@ def read_matrix(matrix: NDArray[Any], schema: Schema) -> Table:
         elif field.used:
             cells[:, schema.positions[field.name]] = matrix[:, start]
         start += field.width
-    return Table(schema, cells, schema.levels, vectors, warnings=warnings)
+    return Table(schema, cells, schema.levels, vectors, warnings=warnings, beyond=beyond)
 
 
-def unseen_indices(field: Field) -> Notice:
-    last = field.first_index + field.width - 1
-    return Notice(
-        "unseen_index",
-        f"Column {field.name!r} has values outside the indices that the model knows, {field.first_index} to {last}. "
-        "They were ignored.",
-    )
+def _vector_block(field: Field, values: list[Any], warnings: list[Notice]) -> tuple[Matrix, Floats | None]:
+    """Objects make a sparse block, as does a null that would fill a very wide row. See `reindex` for the rest."""
+    if dict not in map(type, values) and not (field.width > _WIDEST_FILLED and None in values):
+        vectors = [read_vector(field, value) for value in values]
+        for row, vector in enumerate(vectors):
+            if vector is None:
+                raise unreadable(field, row, values[row])
+        return np.array(vectors), None
+    block, beyond = reindex(from_objects(field, values), field)
+    if beyond is not None:
+        warnings.append(unseen_indices(field))
+    if None in values:
+        warnings.append(Notice("missing_value", f"Column {field.name!r} has nulls. They count as vectors of zeros."))
+    return block, beyond
 
 
 def _as_numbers(rows: list[Any]) -> NDArray[Any] | None:

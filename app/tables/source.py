@@ -27,7 +27,8 @@ _SIGNATURES: dict[bytes, Format] = {
     b"PK\x03\x04": "xlsx",
     b"\x93NUMPY": "npy",
 }
-_JSON = re.compile(rb'\s*(?:\{\s*["\'}]|\[\s*[\[\]{]|\[[^\]\n]*\]?\s*\Z|\{\s*\Z)')
+# A fence or a comment above JSON is an error, but one that the JSON parser should name.
+_JSON = re.compile(rb'(?:\s*+(?:```|//).*+)*+\s*+(?:\{\s*["\'}]|\[\s*[\[\]{]|\[[^\]\n]*\]?\s*\Z|\{\s*\Z)')
 _LIBSVM = re.compile(
     rb"(?:[ \t]*+(?:[-+.\deE]++[ \t]*+)?(?:#[^\r\n]*+)?[\r\n])*+"  # comments, and rows with no features
     rb"[ \t]*+(?:[-+.,\deE]++[ \t]++)?(?:qid:\d++[ \t]++)?-?\d++:[-+.\w]++(?![,;:|])"
@@ -53,9 +54,9 @@ def unpacked(file: File, limits: Limits, stack: ExitStack) -> tuple[File, Litera
     start = head(file, 10)
     try:
         if start.startswith(b"\x1f\x8b"):
-            return _spooled(pieces(gzip.open(file)), limits, stack), "gzip"  # type: ignore[arg-type]  # noqa: SIM115
+            return _spooled(pieces(gzip.open(file)), limits, stack), "gzip"  # type: ignore[arg-type]
         if re.match(rb"BZh\d(1AY&SY|\x17rE8P)", start):
-            return _spooled(pieces(bz2.open(file)), limits, stack), "bzip2"  # noqa: SIM115
+            return _spooled(pieces(bz2.open(file)), limits, stack), "bzip2"
     except (OSError, EOFError, zlib.error) as error:
         if getattr(error, "errno", None):  # the disk's fault, not the file's
             raise

@@ -19,6 +19,7 @@ LOOSE_TRUTH = TRUTH | {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f":
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?)", re.ASCII | re.IGNORECASE)
 NUMBER_LIST = re.compile(r"\[\s*[-\d][-+\d.,eE\s]*\]")
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 _DIGIT = re.compile(r"\d")
 _UNIT = re.compile(r"^([+-]?)[$€£¥₹] ?| ?[$€£¥₹%]$")
 GROUPED = {
@@ -49,13 +50,22 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def word_key(text: str) -> str:
+    """What the spellings of one category share: a word processor's punctuation and a full stop do not count either."""
+    return straighten(fold(text)).removesuffix(".") or text
+
+
+def straighten(text: str) -> str:
+    return text if text.isascii() else text.translate(_STRAIGHT)
+
+
 def name_key(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", fold(name)) or name
 
 
 def level_keys(text: str) -> list[object]:
     """What a category or label is matched by when its exact spelling is not known, closest first."""
-    folded = fold(text)
+    folded = word_key(text)
     if len(folded) > _LONGEST_VALUE or not _PLAIN_NUMBER.fullmatch(folded):
         return [folded]
     return [folded, int(folded) if folded.lstrip("+-").isdigit() else float(folded)]

@@ -42,6 +42,7 @@ class Table:
     vectors: Mapping[str, Matrix] = field(default_factory=dict)
     originals: Mapping[str, NDArray[np.object_]] = field(default_factory=dict)
     warnings: tuple[Notice, ...] = ()  # from reading rows for a model; its pipeline passes them on
+    beyond: Floats | None = None  # the norm of each row's values at vector indices that the model does not have
 
     @classmethod
     def of(cls, columns: Sequence[Column]) -> "Table":
@@ -103,7 +104,8 @@ class Table:
         """The rows at these positions, under this mask or in this slice."""
         vectors = {name: block[rows] for name, block in self.vectors.items()}
         originals = {name: values[rows] for name, values in self.originals.items()}
-        return Table(self.schema, self.cells[rows], self.levels, vectors, originals, self.warnings)
+        beyond = None if self.beyond is None else self.beyond[rows]
+        return Table(self.schema, self.cells[rows], self.levels, vectors, originals, self.warnings, beyond)
 
     def select(self, names: Sequence[str]) -> "Table":
         return Table.of([self.column(name) for name in names])

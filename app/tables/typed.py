@@ -54,21 +54,20 @@ def _is_text(column: Found) -> bool:
 
 def _text_fields(texts: dict[str, pl.Series], wanted: dict[str, Field] | None, context: Context) -> dict[str, Field]:
     """The type that each column of text is likely to have, and the habits in which it is written."""
-    evidence = {}
+    evidence: dict[Field, list[str]] = {}
     for name, series in texts.items():
         lengths = series.cast(pl.String).str.len_bytes()
         if (row := lengths.arg_max()) is not None:
             context.limits.check_cell(lengths[row], f"Row {row + 1}, column {name!r}")
-        sample = [] if wanted else words.stripped(pl.Series(words.spread_sample(series), dtype=pl.String)).drop_nulls()
-        field = wanted[name] if wanted else Field(name, words.likely_type(list(sample)))
-        evidence[field] = []
+        field = wanted[name] if wanted else Field(name, words.likely_type(series))
+        telling = []
         if field.type in ("number", "datetime"):
             texts[name] = words.stripped(series)
             if not wanted and field.type == "number" and words.are_codes(texts[name]):
-                del evidence[field]
-                evidence[replace(field, type="category")] = []
+                field = Field(name, "category")
             else:
-                evidence[field] = words.telling(texts[name], field.type)
+                telling = words.telling(texts[name], field.type)
+        evidence[field] = telling
     return dict(zip(texts, settle(evidence, context), strict=True))
 
 

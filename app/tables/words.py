@@ -19,15 +19,15 @@ from app.tables.spelling import (
     NUMBER_LIST,
     PADDING,
     TRUTH,
-    fold,
     is_date,
     is_number,
     listing,
+    word_key,
 )
 from app.tables.table import Column, look_up
 from solver.arrays import Floats
 
-SAMPLE = 300
+_SAMPLE = 300
 _MOST_MERGED_LEVELS = 20_000
 _CODE = re.compile(r"0\d+|\d{20,}")
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\s\u0e00-\u0eff\u3040-\u9fff]+")
@@ -41,14 +41,20 @@ def stripped(series: pl.Series) -> pl.Series:
     return texts.set(texts.is_in(blank.implode()), None) if len(blank) else texts
 
 
-def spread_sample(texts: pl.Series) -> list[str]:
-    present = texts.drop_nulls()
-    sample = present if len(present) <= SAMPLE else present.sample(SAMPLE, seed=0)
-    return sample.to_list()
+def _sample(texts: pl.Series) -> pl.Series:
+    present = texts.drop_nulls() if texts.has_nulls() else texts
+    return (
+        present
+        if len(present) <= _SAMPLE
+        else present.gather(np.random.default_rng(0).integers(len(present), size=_SAMPLE))
+    )
 
 
-def likely_type(sample: Sequence[str]) -> ColumnType:
+def likely_type(texts: pl.Series) -> ColumnType:
     """What most of these values are. Whether a category is really free text is for `word_column` to say."""
+    sample = stripped(_sample(texts)).drop_nulls().to_list()
+    if len(texts) > _SAMPLE and sum(text.lower() not in MISSING for text in sample) < _SAMPLE // 10:
+        sample = stripped(_sample(texts.unique(maintain_order=True))).drop_nulls().to_list()
     values = [text for text in sample if text.lower() not in MISSING]
     if not values:
         return "category" if sample else "number"
@@ -113,7 +119,7 @@ def word_column(field: Field, series: pl.Series, context: Context) -> Column:
     if context.schema is not None:
         return Column(replace(field, levels=()), codes, levels.to_list())
     present = codes[~np.isnan(codes)]
-    if _is_prose(spread_sample(levels), len(levels), len(present)):
+    if _is_prose(_sample(levels).to_list(), len(levels), len(present)):
         return Column(replace(field, type="text"), codes, levels.to_list())
     column = Column(field, codes, levels.to_list())
     if context.options.keep_case or len(levels) > _MOST_MERGED_LEVELS:
@@ -131,7 +137,7 @@ def _is_prose(sample: list[str], distinct: int, rows: int) -> bool:
 def _merge_spellings(column: Column, present: Floats, context: Context) -> Column:
     levels, groups = column.levels, defaultdict(list)
     for code, level in enumerate(levels):
-        groups[fold(level)].append(code)
+        groups[word_key(level)].append(code)
     if len(groups) == len(levels):
         return column
     counts, target = np.bincount(present.astype(np.intp)), np.arange(len(levels))
@@ -141,7 +147,7 @@ def _merge_spellings(column: Column, present: Floats, context: Context) -> Colum
         by_case = len(key) <= 2 and key != "no"
         target[[code for code in codes if not by_case or 10 * counts[code] < counts[commonest]]] = commonest
     kept, recoded = np.unique(target, return_inverse=True)
-    if merged := [levels[code] for code in np.flatnonzero(target != np.arange(len(levels)))]:
+    if merged := [level for code, level in enumerate(levels) if target[code] != code]:
         context.warn(
             "merged_spellings",
             f"In column {column.field.name!r}, {listing(merged, 5)} joined the commoner spelling of the same word. "

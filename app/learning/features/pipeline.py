@@ -34,6 +34,7 @@ class Pipeline:
     blocks: tuple[Block, ...] = ()
     degree: int = 1
     weights: Floats | None = None
+    rest: bool = False  # one last feature holds the norm of a vector's values at indices past its width
 
     @classmethod
     def fit(cls, table: Table, recipe: Recipe, weight: Floats | None = None) -> "Pipeline":
@@ -58,7 +59,12 @@ class Pipeline:
 
     @classmethod
     def for_libsvm(
-        cls, width: int, factor: Floats | None = None, offset: Floats | None = None, first_index: int = 1
+        cls,
+        width: int,
+        factor: Floats | None = None,
+        offset: Floats | None = None,
+        first_index: int = 1,
+        rest: bool = False,
     ) -> "Pipeline":
         """For an imported model: one vector input, as it is or as `x * factor + offset`."""
         field = Field("features", "vector", width=width, first_index=first_index, open_ended=True)
@@ -71,7 +77,7 @@ class Pipeline:
                 field.name, zeros + (1 if factor is None else factor), zeros + (0 if offset is None else offset), zeros
             )
         scalars = ScalarFeatures(np.empty(0, FEATURE), np.empty(0))
-        return cls((Input(field.name, "vector"),), Schema([field]), scalars, (block,))
+        return cls((Input(field.name, "vector"),), Schema([field]), scalars, (block,), rest=rest)
 
     def check_size(self) -> None:
         if self.degree > 1 and (self.is_sparse or self.n_features > state.MOST_PRODUCTS):
@@ -91,7 +97,7 @@ class Pipeline:
 
     @cached_property
     def _plain_width(self) -> int:
-        return len(self.scalars) + sum(map(len, self.blocks))
+        return len(self.scalars) + sum(map(len, self.blocks)) + self.rest
 
     @cached_property
     def n_features(self) -> int:
@@ -109,6 +115,7 @@ class Pipeline:
         index = {name: number for number, name in enumerate(self.schema.names)}
         scalars = np.array([index[field.name] for field in self.schema.scalars], dtype=np.int64)
         blocks = [np.full(len(block), index[block.name]) for block in self.blocks]
+        blocks += [np.full(1, len(index) - 1)] * self.rest
         plain = np.concatenate([scalars[self.scalars.features["source"]], *blocks])
         return np.concatenate([plain, *(plain[products[:, 0]] for products in self.terms)])
 
@@ -118,6 +125,7 @@ class Pipeline:
         for block in self.blocks:
             first = self.schema.by_name[block.name].first_index
             names += [f"{block.name}[{index}]" for index in range(first, first + len(block))]
+        names += [f"{self.schema.names[-1]} (other indices)"] * self.rest
         return names + [" * ".join(names[factor] for factor in term) for products in self.terms for term in products]
 
     @property
@@ -138,6 +146,8 @@ class Pipeline:
             elif isinstance(block, DenseVector):
                 factors.append(block.factor)
                 offsets.append(block.offset)
+        factors.append(np.zeros(int(self.rest)))
+        offsets.append(np.zeros(int(self.rest)))
         weights = 1.0 if self.weights is None else self.weights
         return np.concatenate(factors) * weights, np.concatenate(offsets) * weights
 
@@ -155,18 +165,22 @@ class Pipeline:
             parts.append(part)
             if missing:
                 warnings.append(_missing_values(block.name, missing))
+        if self.rest:
+            parts.append(np.zeros((len(table), 1)) if table.beyond is None else table.beyond[:, None])
+            warnings = [warning for warning in warnings if warning.code != "unseen_index"]
+        if len(parts) > 1:
+            parts = [sparse.hstack(list(map(sparse.csr_array, parts)), "csr") if self.is_sparse else np.hstack(parts)]
+        return self.expand(parts[0]), warnings
 
-        if self.is_sparse:
-            X = parts[0] if len(parts) == 1 else sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
-            if self.weights is not None:
-                X.data *= self.weights[X.indices]
-            return X, warnings
-        X = parts[0] if len(parts) == 1 else np.hstack(parts)
+    def expand(self, X: Any) -> Matrix:
+        """From plain features, which it may overwrite, to the solver's: their products, and the weights."""
         if self.degree > 1:
             X = np.hstack([X, *(math.prod(X[:, factor] for factor in products.T) for products in self.terms)])
-        if self.weights is not None:
+        if self.weights is not None and self.is_sparse:
+            X.data *= self.weights[X.indices]
+        elif self.weights is not None:
             X *= self.weights
-        return X, warnings
+        return X
 
     def _warnings(self, table: Table, counts: NDArray[np.int64]) -> list[Notice]:
         warnings = []
@@ -181,7 +195,7 @@ class Pipeline:
         return warnings
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        return state.dump(self.inputs, self.schema, self.scalars, self.blocks, self.degree, self.weights)
+        return state.dump(self.inputs, self.schema, self.scalars, self.blocks, self.degree, self.weights, self.rest)
 
     @classmethod
     def from_state(cls, meta: Any, arrays: Mapping[str, NDArray[Any]]) -> "Pipeline":

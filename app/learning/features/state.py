@@ -17,7 +17,7 @@ from app.tables import Field, Schema
 from solver.arrays import Floats
 
 Block = DenseVector | SparseVector | TextFeatures
-Parts = tuple[tuple[Input, ...], Schema, ScalarFeatures, tuple[Block, ...], int, Floats | None]
+Parts = tuple[tuple[Input, ...], Schema, ScalarFeatures, tuple[Block, ...], int, Floats | None, bool]
 MOST_PRODUCTS = 10_000
 _COLUMNS = FEATURE.names or ()
 
@@ -27,15 +27,17 @@ class _Header(BaseModel):
     fields: list[Field]
     file_columns: list[str]
     degree: int = Bounded(ge=1, le=100)
+    rest: bool
 
 
 def dump(*parts: Any) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    inputs, schema, scalars, blocks, degree, weights = parts
+    inputs, schema, scalars, blocks, degree, weights, rest = parts
     meta = {
         "inputs": list(map(asdict, inputs)),
         "fields": list(map(asdict, schema.fields)),
         "file_columns": list(schema.file_columns),
         "degree": degree,
+        "rest": rest,
     }
     arrays = {name: scalars.features[name] for name in _COLUMNS}
     for number, block in enumerate(blocks):
@@ -66,7 +68,7 @@ def load(meta: Any, arrays: Mapping[str, NDArray[Any]]) -> Parts:
     blocks = tuple(_block(arrays, f"{number}.", field) for number, field in enumerate(wide))
     _require(bool(len(features) or blocks))
     weights = _array(arrays, "weights", np.float64) if "weights" in arrays else None
-    return header.inputs, schema, ScalarFeatures.of(schema, features), blocks, header.degree, weights
+    return header.inputs, schema, ScalarFeatures.of(schema, features), blocks, header.degree, weights, header.rest
 
 
 def _block(arrays: Mapping[str, NDArray[Any]], prefix: str, field: Field) -> Block:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from app.tables import Table
-from app.tables.spelling import fold
+from app.tables.spelling import fold, straighten
 from solver.arrays import Floats, Ints
 from solver.compiled import compiled
 
@@ -74,7 +74,7 @@ def _texts(table: Table, name: str) -> tuple[list[str], NDArray[np.intp]]:
 
 def _code_points(texts: Sequence[str]) -> tuple[NDArray[np.uint32], Ints]:
     """All the texts, each as its tokens between single spaces, and where each ends."""
-    spaced = [" ".join(["", *_TOKEN.findall(fold(text)), ""]) for text in texts]
+    spaced = [" ".join(["", *_TOKEN.findall(straighten(fold(text))), ""]) for text in texts]
     points = np.frombuffer(bytearray("".join(spaced), "utf-32-le", "replace"), np.uint32)
     return points, np.cumsum([len(text) for text in spaced], dtype=np.int64)
 

@@ -12,8 +12,9 @@ from app.tables.context import Context
 from app.tables.rows import read_matrix
 from app.tables.schema import numbered
 from app.tables.source import File, damaged, head
+from app.tables.sparse import STRUCT_FIELDS, from_struct
 from app.tables.table import Table
-from app.tables.typed import typed_table
+from app.tables.typed import Found, typed_table
 
 _BATCH_CELLS = 1 << 22
 
@@ -30,7 +31,15 @@ def read_columnar(file: File, context: Context) -> Table:
         raise damaged("Parquet" if parquet else "Arrow", error) from error
     columns = [part for series in frame for part in _flat(series) if part.name != "__index_level_0__"]
     names = context.column_names([series.name for series in columns])
-    return typed_table(dict(zip(names, columns, strict=True)), context)
+    found: dict[str, Found] = dict(zip(names, columns, strict=True))
+    schema = context.schema
+    for name, series in zip(names, columns, strict=True):
+        if series.dtype == pl.Struct and len(series):
+            first_index = schema.vectors[0].first_index if schema and schema.vectors else 1
+            found[name] = vector = from_struct(series.alias(name), first_index, context.limits)
+            if schema and not schema.vectors and len(columns) == 1:
+                return Table.of([vector])
+    return typed_table(found, context)
 
 
 def _collect(scan: pl.LazyFrame, context: Context) -> pl.DataFrame:
@@ -48,7 +57,7 @@ def _collect(scan: pl.LazyFrame, context: Context) -> pl.DataFrame:
 def _flat(series: pl.Series) -> list[pl.Series]:
     if isinstance(series.dtype, pl.Extension):
         series = series.ext.storage()
-    if series.dtype != pl.Struct:
+    if series.dtype != pl.Struct or set(series.struct.fields) - {"type"} == STRUCT_FIELDS:
         return [series]
     return [leaf for part in series.struct.unnest() for leaf in _flat(part.alias(f"{series.name}.{part.name}"))]
 
@@ -83,5 +92,5 @@ def read_npy(file: File, context: Context) -> Table:
 
 
 def _series(values: np.ndarray) -> pl.Series:
-    wide = {"f": np.float64, "M": "datetime64[us]"}.get(values.dtype.kind, values.dtype)
+    wide = {"f": "float64", "M": "datetime64[us]"}.get(values.dtype.kind, values.dtype.str)
     return pl.Series(values.astype(wide, copy=False))

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from app.errors import Invalid, TooLarge
 from app.tables.context import Context, no_rows
@@ -129,7 +130,7 @@ class _Reader:
         end = self.file.seek(0, 2)
         tail_start = self.file.seek(max(self.start, end - 8192))
         lines = self.file.read().splitlines(keepends=True)[tail_start > self.start :][-20:]
-        last_rows = [next(self.dialect.rows([line.decode()], strict=False), []) for line in lines]
+        last_rows: list[list[str]] = [next(self.dialect.rows([line.decode()], strict=False), []) for line in lines]
         count = count_footers([[cell.strip() for cell in row] for row in last_rows], sample, self.width, self.context)
         return end - sum(map(len, lines[len(lines) - count :]))
 
@@ -151,7 +152,9 @@ class _Reader:
         context, plain = self.context, {}
         numeric = None
         if context.schema is not None:
-            names = named(header, [False] * self.width, replace(context, warnings=[]))
+            names = named(
+                header, [not any(row[at] for row in sample) for at in range(self.width)], replace(context, warnings=[])
+            )
             wanted = context.wanted(list(names.values())) or {}
             numeric = {at for at, name in names.items() if name in wanted and wanted[name].type == "number"}
         for at, cells in enumerate(zip(*sample, strict=True)):
@@ -202,8 +205,10 @@ class _Reader:
         self.file.seek(self.start)
         ends = 1
         while piece := self.file.read(1 << 18):
-            ends += np.count_nonzero(np.frombuffer(piece, np.uint8) == _NEWLINE)
-            ends += np.count_nonzero(np.frombuffer(piece, np.uint8) == _RETURN) if b"\r" in piece else 0
+            data = np.frombuffer(piece, np.uint8)
+            ends += int(
+                np.count_nonzero((data == _NEWLINE) | (data == _RETURN) if b"\r" in piece else data == _NEWLINE)
+            )
         return int(min(ends, (self.end - self.start) // self.width + 1))
 
     def _batches(self, plain: dict[int, _Plain]) -> Iterator[pl.DataFrame]:
@@ -324,7 +329,7 @@ def _frame(rows: list[Sequence[str]]) -> pl.DataFrame:
     return pl.DataFrame([pl.Series(str(at), cells, pl.String) for at, cells in enumerate(zip(*rows, strict=True))])
 
 
-def _outside(positions: "np.ndarray", quotes: "np.ndarray") -> "np.ndarray":
+def _outside(positions: NDArray[np.intp], quotes: NDArray[np.intp]) -> NDArray[np.intp]:
     return positions[np.searchsorted(quotes, positions) % 2 == 0] if len(quotes) else positions
 
 

@@ -56,7 +56,7 @@ def _joins(lines: list[str], separator: str) -> bool:
 
 def _separator(lines: list[str], context: Context) -> str:
     """The one that cuts most lines into the same number of cells."""
-    schema, scores = context.schema, {}
+    schema, scores = context.schema, dict[str, tuple[bool, float, bool]]()
     needed = {name_key(field.name) for field in schema.fields if field.used} if schema else set()
     for separator in _SEPARATORS + " ":
         rows = [row for row in islice(Dialect(separator).rows(lines, strict=False), _JUDGED_LINES) if any(row)]

@@ -1,6 +1,7 @@
 """Excel workbooks."""
 
 import io
+import logging
 import re
 import zipfile
 import zlib
@@ -19,6 +20,8 @@ from app.tables.typed import EXACT_INTEGERS, typed_table
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
 _CELL_BYTES = 32  # what the parser takes for each cell of a sheet's rectangle, filled or not
 _FIRST_ROWS = 200
+
+logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
 
 
 def read_workbook(file: File, context: Context) -> Table:
@@ -78,7 +81,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, context: Context) -> fastexcel.Ex
     if told is not None and told not in book.sheet_names:
         raise Invalid("unknown_sheet", f"There is no sheet {told!r}. The sheets are {listing(book.sheet_names)}.")
     names = book.sheet_names if told is None else [told]
-    sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
+    sheets = (book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names)
     sheet = max(sheets, key=lambda sheet: (sheet.visible == "visible", sheet.height * sheet.width))
     context.limits.check_columns(sheet.width)
     context.reading.sheet = sheet.name
