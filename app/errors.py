@@ -1,14 +1,14 @@
 """The failures and warnings that reach users. The API layer maps each kind of failure to a status."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
 class Notice:
     """A warning: a stable code and a sentence."""
 
-    code: str
-    detail: str
+    code: str = field(metadata={"description": "A stable name for this kind of warning."})
+    detail: str = field(metadata={"description": "What happened, and what to do about it."})
 
 
 class ServiceError(Exception):

@@ -12,7 +12,8 @@ from app.store.keys import Role
 Headers = dict[bytes, bytes]
 
 ROLES: tuple[Role, ...] = ("predict", "train", "admin")  # each may do what those before it may
-OPEN_PATHS = {"/", "/docs", "/openapi.json", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
+OPEN_PATHS = {"/", "/docs", "/docs/churn.csv", "/openapi.json"}
+OPEN_PATHS |= {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
 OPEN_FOLDERS = ("/static/", "/docs/static/")
 
 _PROXY_HEADER = re.compile(rb"forwarded|\nvia\n|-(?:real|client|connecting)-ip\n")

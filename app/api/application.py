@@ -5,7 +5,6 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 from starlette.types import ASGIApp, Lifespan
@@ -24,6 +23,7 @@ from app.api import (
     plots,
     predictions,
     problems,
+    reference,
     support_vectors,
 )
 from app.api.access import Guard
@@ -47,9 +47,10 @@ _ROUTERS = (
     inference.direct_router,
     health.router,
     page.router,
+    reference.router,
 )
 _DESCRIPTION = """
-1. Upload a file to `POST /v1/datasets`, and note its `id`. The content type `text/csv` has a small table filled in.
+1. Upload a file to `POST /v1/datasets`, and note its `id`. The examples here fit [churn.csv](docs/churn.csv).
 2. Send `{"dataset": "ID", "target": "Churn"}`, with that id, to `POST /v1/models/{name}/train?wait=60`.
 3. Send raw rows to `POST /v1/models/{ref}/predict`.
 
@@ -79,21 +80,9 @@ def routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
     )
     for router in _ROUTERS:
         app.include_router(router)
-    app.add_route("/docs", _docs_page, include_in_schema=False)
     app.mount("/static", page.static)
     app.openapi = cache(partial(_document, app))  # type: ignore[method-assign]
     return app
-
-
-async def _docs_page(_: Request) -> Response:
-    return get_swagger_ui_html(
-        openapi_url="openapi.json",
-        title="svmd API",
-        swagger_js_url="docs/static/swagger-ui-bundle.js",
-        swagger_css_url="docs/static/swagger-ui.css",
-        swagger_favicon_url="docs/static/favicon.png",
-        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
-    )
 
 
 async def _answer_failure(request: Request, error: Exception) -> Response:

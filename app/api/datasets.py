@@ -8,7 +8,6 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from app import tables
-from app.api import examples
 from app.api.bodies import ReceivedFile, declare_files, received_files
 from app.api.routing import allow, new_router
 from app.api.schemas import Page, Paging, Reply, Warnings
@@ -19,8 +18,6 @@ router = new_router("datasets", "/v1/datasets")
 
 DatasetId = Annotated[str, Path(description="The dataset's id.")]
 _LONGEST_NAME = 255
-_TAKES_A_TABLE = declare_files(file="CSV, TSV, JSON, JSON Lines, Parquet, Arrow, xlsx, LIBSVM or .npy.")
-_TAKES_A_TABLE["requestBody"]["content"]["text/csv"] = {"schema": {"type": "string"}, "example": examples.CSV}
 
 
 class UploadOptions(tables.ReadOptions):
@@ -55,7 +52,7 @@ class Dataset(tables.Profile, DatasetIdentity):
     "",
     status_code=201,
     response_model=Dataset,
-    openapi_extra=_TAKES_A_TABLE,
+    openapi_extra=declare_files(file="CSV, TSV, JSON, JSON Lines, Parquet, Arrow, xlsx, LIBSVM or .npy."),
 )
 @allow("train")
 async def upload_dataset(

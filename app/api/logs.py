@@ -46,11 +46,11 @@ class RequestLog:
         self._pending = bytearray()
 
     def write(self, line: dict[str, Any]) -> None:
-        failed = line["status"] >= 500
-        if not (failed or self._verbose):
+        status = line["status"]
+        if status < 500 and not self._verbose:
             return
         line["time"] = datetime.now(UTC)
-        line["level"] = "error" if failed else "info"
+        line["level"] = "info" if status < 500 else "warning" if status == 503 else "error"
         text = orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
         if len(self._pending) + len(text) > _ATOMIC_BYTES:
             self.flush()

@@ -9,7 +9,8 @@ from app.api import application
 from tests.api.samples import CLASSIFIER, FLOWERS, ROWS
 from tests.support.server import ok, refusal
 
-OPEN = {"/", "/docs", "/openapi.json", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
+HEALTH = {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
+OPEN = HEALTH | {"/", "/docs", "/docs/churn.csv", "/openapi.json"}
 OPEN_FOLDERS = {"/static", "/docs/static"}
 FOR_PREDICT_KEYS = {
     "GET /metrics",

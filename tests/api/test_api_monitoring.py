@@ -47,7 +47,7 @@ def test_the_log_is_json_with_request_ids_and_neither_rows_nor_keys(keyed_server
     keyed_server.train(name, keyed_server.upload(FLOWERS), **DETECTOR)
     path, secret = f"/v1/models/{name}/score", "Ada Lovelace"
     good = keyed_server.http.post(path, json={"rows": [[123456.789, 1, 2]]}, headers={"X-Request-ID": f"own-{name}"})
-    bad = keyed_server.http.post(path, json={"rows": [[secret, 1, 2]]}, headers={"X-Request-ID": 'not "plain"'})
+    bad = keyed_server.http.post(path, json={"rows": [[secret, 1, 2]]}, headers={"X-Request-ID": 'no "identifier"'})
     assert good.headers["x-request-id"] == f"own-{name}" and secret in bad.text
     deadline = time.monotonic() + 30
     while f'"{bad.headers["x-request-id"]}"' not in keyed_server.log and time.monotonic() < deadline:
@@ -56,4 +56,4 @@ def test_the_log_is_json_with_request_ids_and_neither_rows_nor_keys(keyed_server
     lines = {line.get("request_id"): line for line in map(json.loads, log.splitlines())}
     assert lines[f"own-{name}"].items() >= {"path": path, "status": 200, "model": f"{name}@1"}.items()
     assert lines[bad.headers["x-request-id"]]["code"] == bad.json()["code"]
-    assert not [text for text in (secret, "123456.789", keyed_server.key, "plain") if text in log]
+    assert not [text for text in (secret, "123456.789", keyed_server.key, "identifier") if text in log]

@@ -13,7 +13,7 @@ def stored(server):
 @pytest.mark.parametrize(
     ("sent", "cause"),
     [
-        ({"content": b""}, "empty"),
+        ({"content": b""}, "no rows"),
         ({"content": "a,b,c\n1,2,3\n4,5,6,7,8\n9,10,11\n"}, "3"),
         ({"content": "1 1:0.5 2:1\n0 1:nan\n"}, "2"),
         ({"content": '[{"a": 1}, {"a": '}, "json"),
@@ -51,6 +51,12 @@ def test_a_bad_training_request(server, flowers, name, change, status, cause):
     refusal(server.http.get(f"/v1/models/{name}"), 404)
 
 
+@pytest.mark.parametrize("name", ["a@1", ".hidden", "a" * 129])
+def test_a_bad_model_name(server, flowers, name):
+    reply = server.http.post(f"/v1/models/{name}/train", json={"dataset": flowers["id"]} | CLASSIFIER)
+    assert "'name'" in refusal(reply, 422)["detail"]
+
+
 def test_one_class_only(server, name):
     dataset = server.upload("x,label\n1,a\n2.5,a\n4,a\n")
     reply = server.http.post(f"/v1/models/{name}/train", json={"dataset": dataset["id"], "target": "label"})
@@ -71,7 +77,7 @@ def test_one_class_only(server, name):
         ('{"rows": [[1, 2, 3]], "decision_values": true}', "decision_values"),
         ('{"rows": []}', "no rows"),
         ('{"rows": [[1, 2, 3]', "JSON"),
-        ("", "empty"),
+        ("", "no rows"),
     ],
 )
 def test_bad_rows(shared_server, models, body, cause):
@@ -93,7 +99,6 @@ def test_bad_rows(shared_server, models, body, cause):
         ("api-classifier/predict?header=true&header=false", 422, "repeated_option"),
         ("api-classifier/predicts", 404, "unknown_route"),
         ("api-classifier/versions", 405, "method_not_allowed"),
-        ("api-classifier@1/train", 422, "invalid_request"),
         ("a%00b/predict", 422, "nul_character"),
         pytest.param("a" * 9000 + "/predict", 413, "address_too_long", id="long"),
     ],
