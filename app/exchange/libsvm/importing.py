@@ -109,7 +109,8 @@ def _pipeline(file: ModelFile, scaling: Scaling | None, inputs: list[str] | None
             raise _bad_names(f"needs at least {width:,} inputs, all different, and has {len(set(inputs)):,}")
         width = len(inputs)
     if scaling is None and inputs is None:
-        return first, Pipeline.for_libsvm(width, first_index=first)
+        # An index that no support vector has adds to a row's distance from all of them.
+        return first, Pipeline.for_libsvm(width, first_index=first, rest=file.kernel.by_distance)
     factor, offset = np.ones(width), np.zeros(width)
     if scaling is not None:
         if width > range_file.MOST_INDEX + 1:

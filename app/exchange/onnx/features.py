@@ -29,6 +29,8 @@ def add_features(graph: Graph, pipeline: Pipeline) -> str:
             filled = graph("Where", graph("IsNaN", values), 0.0, values)
             parts.append(graph("Mul", filled, block.factor_at(np.arange(len(block)))))
     plain = graph("Concat", *parts, axis=1)
+    if pipeline.rest:
+        plain = graph("Pad", plain, [0, 0, 0, 1])
     products = []
     for terms in pipeline.terms:
         product, *others = (graph("Gather", plain, factor, axis=1) for factor in terms.T)

@@ -9,6 +9,7 @@ from scipy.sparse.linalg import eigsh
 from app.errors import Invalid
 from app.learning.explain import Explainer
 from app.learning.explain.shapley import gram
+from app.learning.model import Model, likeliest
 from app.learning.plots import canvas
 from app.learning.plots.canvas import INK, Entry, Heading, typed
 from app.learning.plots.options import PlotOptions
@@ -109,16 +110,28 @@ def _many_class_projection(axes: Axes, scene: Scene) -> str:
 
 
 def _two_regions(axes: Axes, scene: Scene, across: Floats, up: Floats, output: Floats) -> list[Entry]:
-    anomaly = scene.model.card.task == "anomaly"
-    level = scene.model.threshold() if anomaly else 0.0
-    reach = np.abs(output - level).max() + 1
+    model = scene.model
+    anomaly = model.card.task == "anomaly"
+    level = model.threshold() if anomaly else _label_change(model, output.min(), output.max())
+    reach = 2 * np.abs(output - level).max() + 1
     shades = [to_rgba(canvas.BLUE, 0.13), to_rgba(canvas.RED if anomaly else canvas.ORANGE, 0.13)]
     axes.contourf(across, up, output, [level - reach, level, level + reach], colors=shades)
-    lines = _lines(axes, across, up, output, [level], "solid", "threshold" if anomaly else "boundary")
     if anomaly:
-        return lines + _lines(axes, across, up, output, [0.0] if level else [], "dashed", "SVM's own boundary")
-    has_margins = scene.model.machine.type != "perceptron"
-    return lines + _lines(axes, across, up, output, [-1.0, 1.0] if has_margins else [], "dashed", "margins")
+        lines = [([level], "solid", "threshold"), ([0.0] if level else [], "dashed", "SVM's own boundary")]
+    else:
+        margins = [] if model.machine.type == "perceptron" else [-1.0, 1.0]
+        lines = [([0.0], "solid", "boundary"), (margins, "dashed", "margins")]
+        lines.append(([level] if level else [], "dotted", "label changes"))
+    return [entry for line in lines for entry in _lines(axes, across, up, output, *line)]
+
+
+def _label_change(model: Model, least: float, greatest: float) -> float:
+    """The decision value at which the label changes: with probabilities, it is not quite 0."""
+    if model.calibration is None:
+        return 0.0
+    steps = np.linspace(least - 1, greatest + 1, 2001)
+    labels = likeliest(model.calibration.probabilities(model.machine, steps[:, None]), model.class_weight)
+    return float(steps[np.count_nonzero(labels[1:] == 0)])
 
 
 def _many_regions(axes: Axes, across: Floats, up: Floats, leads: Floats, margins: bool = True) -> list[Entry]:

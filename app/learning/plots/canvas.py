@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import Formatter, MaxNLocator
 
 from app.tables.spelling import spell
 from solver.arrays import Floats
@@ -47,12 +47,19 @@ _STYLE: Any = {
 _drawing = threading.Lock()  # Matplotlib's settings are global.
 
 
+class _Plain(Formatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x + 0.0:,.13g}"
+
+
 def picture(draw: Callable[[Figure], Heading], name: str, format: str) -> bytes:
     file = io.BytesIO()
     with _drawing, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure((8, 5.6), dpi=110, layout="constrained")
         title, note = draw(figure)
+        for axes in figure.axes:
+            _slant_long_numbers(axes)
         lines = textwrap.wrap(note, 118)
         figure.text(0.015, 0.98, f"{title}: {typed(name, 40)}", va="top", size=12, weight="bold", color=INK)
         figure.text(0.015, 0.932, "\n".join(lines), va="top", size=8.5, color=FAINT)
@@ -85,7 +92,7 @@ def label(axes: Axes, x: str, y: str) -> None:
 
 def plain_ticks(axis: Axis, most: int = 6) -> None:
     axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value + 0.0:,.12g}"))
+    axis.set_major_formatter(_Plain())
 
 
 def colour(index: int, count: int) -> Any:
@@ -118,6 +125,12 @@ def legend(axes: Axes, entries: Sequence[Entry]) -> None:
             place.set_text(text)
             if isinstance(handle, Line2D):
                 handle.set_markersize(7)
+
+
+def _slant_long_numbers(axes: Axes) -> None:
+    formatter = axes.xaxis.get_major_formatter()
+    if isinstance(formatter, _Plain) and len("".join(formatter.format_ticks(list(axes.get_xticks())))) > 56:
+        axes.tick_params("x", labelrotation=25, labelrotation_mode="xtick")
 
 
 def _size(among: int) -> float:

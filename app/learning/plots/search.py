@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from scipy.interpolate import griddata
 
 from app.learning.card import Trial
 from app.learning.explain import Explainer
 from app.learning.plots import canvas
 from app.learning.plots.canvas import Entry, Heading
 from app.learning.plots.options import PlotOptions
+from app.learning.plots.scene import span
+from solver.arrays import Floats
 
 _OPTIONS = ("gamma", "C", "nu", "epsilon", "degree", "coef0", "tol", "kernel", "type", "loss", "multiclass")
 _MOST_TICKS = 7
@@ -58,13 +61,20 @@ def _surface(axes: Axes, trials: Sequence[Trial], best: Trial, metric: str, high
         # The colours are spent on the better trials, whose differences decide.
         norm = Normalize(*sorted([np.quantile(scores, 0.2 if higher_is_better else 0.8), scores[-1]]))
         colours, worse = ("viridis", "min") if higher_is_better else ("viridis_r", "max")
-        size = np.clip(170 / max(len(set(x)), len(set(y))), 9, 26) ** 2
-        cells = axes.scatter(x[:-1], y[:-1], size, scores, marker="s", cmap=colours, norm=norm, linewidths=0)
+        cells = axes.pcolormesh(*_nearest(x[:-1], y[:-1], scores), cmap=colours, norm=norm, rasterized=True)
+        axes.plot(x[:-1], y[:-1], "o", color="white", markeredgecolor=canvas.INK, markersize=4, markeredgewidth=0.5)
         bar = axes.figure.colorbar(cells, ax=axes, location="top", label=f"validation {metric}", extend=worse)
         canvas.plain_ticks(bar.long_axis, 4)
         star = y[-1]
     axes.margins(0.08)
     _star(axes, x[-1], star)
+
+
+def _nearest(x: list[float], y: list[float], scores: Floats) -> tuple[Floats, Floats, Floats]:
+    """A grid on which each point has the score of the nearest trial, and of the last where several coincide."""
+    at = dict(zip(zip(x, y, strict=True), scores, strict=True))
+    across, up = np.meshgrid(span(np.array(x), 150), span(np.array(y), 150))
+    return across, up, griddata(list(at), list(at.values()), (across, up), "nearest", rescale=True)
 
 
 def _fits(axes: Axes, trials: Sequence[Trial], best: Trial, metric: str) -> None:
@@ -97,7 +107,7 @@ def _place(axis: Axis, option: str, trials: Sequence[Trial]) -> list[float]:
     for value in distinct[1:]:
         if places[value] - places[ticks[-1]] >= room:
             ticks.append(value)
-    slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if axis.axis_name == "x" else {}  # type: ignore[attr-defined]
+    slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if isinstance(axis, XAxis) else {}
     axis.set_ticks([places[value] for value in ticks], [_text(value) for value in ticks], **slant)
     axis.set_label_text(option)
     return [places[value] for value in values]
