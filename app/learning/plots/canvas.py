@@ -101,13 +101,13 @@ def colour(index: int, count: int) -> Any:
 
 def points(axes: Axes, x: Floats, y: Floats, among: int, shade: Any, marker: str = "o") -> Artist:
     """`among` counts all the points of the plot: the more, the smaller."""
-    return axes.plot(x, y, marker, color=shade, markersize=_size(among), markeredgewidth=0, alpha=0.85)[0]
+    return axes.plot(x, y, marker, color=shade, markersize=point_size(among), markeredgewidth=0, alpha=0.85)[0]
 
 
 def rings(axes: Axes, x: Floats, y: Floats, among: int) -> list[Entry]:
     if not len(x):
         return []
-    style: Any = {"markersize": 1.8 * _size(among), "markeredgewidth": 0.9 if among < 400 else 0.45}
+    style: Any = {"markersize": 1.8 * point_size(among), "markeredgewidth": 0.9 if among < 400 else 0.45}
     return [(axes.plot(x, y, "o", color=INK, fillstyle="none", **style)[0], "support vector")]
 
 
@@ -133,5 +133,5 @@ def _slant_long_numbers(axes: Axes) -> None:
         axes.tick_params("x", labelrotation=25, labelrotation_mode="xtick")
 
 
-def _size(among: int) -> float:
+def point_size(among: int) -> float:
     return float(np.clip(75 / np.sqrt(among), 3, 6))

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from scipy.interpolate import griddata
+from scipy.spatial import KDTree
 
 from app.learning.card import Trial
 from app.learning.explain import Explainer
@@ -52,8 +52,8 @@ def _surface(axes: Axes, trials: Sequence[Trial], best: Trial, metric: str, high
     scores = np.array([trial.validation_score for trial in trials], np.float64)
     x = _place(axes.xaxis, varied[0] if varied else "kernel", [*trials, best])
     if len(varied) < 2:
-        order = np.argsort(x[:-1], kind="stable")
-        axes.plot(np.array(x)[order], scores[order], "o-", color=canvas.BLUE)
+        axes.plot(*zip(*sorted(dict(zip(x[:-1], scores, strict=True)).items()), strict=True), color=canvas.BLUE)
+        axes.plot(x[:-1], scores, "o", color=canvas.BLUE)
         axes.set_ylabel(f"validation {metric}")
         star = best.validation_score
     else:
@@ -74,7 +74,9 @@ def _nearest(x: list[float], y: list[float], scores: Floats) -> tuple[Floats, Fl
     """A grid on which each point has the score of the nearest trial, and of the last where several coincide."""
     at = dict(zip(zip(x, y, strict=True), scores, strict=True))
     across, up = np.meshgrid(span(np.array(x), 150), span(np.array(y), 150))
-    return across, up, griddata(list(at), list(at.values()), (across, up), "nearest", rescale=True)
+    size = np.ptp(across), np.ptp(up)
+    nearest = KDTree(np.array(list(at)) / size).query(np.stack([across, up], axis=2) / size)[1]
+    return across, up, np.array(list(at.values()))[nearest]
 
 
 def _fits(axes: Axes, trials: Sequence[Trial], best: Trial, metric: str) -> None:
@@ -89,7 +91,9 @@ def _fits(axes: Axes, trials: Sequence[Trial], best: Trial, metric: str) -> None
         x, y = np.array([(across(t), t.validation_score) for t in trials if t.svm.kernel == kernel], np.float64).T
         entries.append((canvas.points(axes, x, y, len(trials), canvas.COLOURS[index]), kernel))
     if paired:
-        axes.axline((across(trials[-1]),) * 2, slope=1, color=canvas.FAINT, linestyle="--", linewidth=1)
+        ends = [across(trials[-1]), trials[-1].validation_score]
+        axes.update_datalim([(end, end) for end in ends])
+        axes.axline((ends[0], ends[0]), slope=1, color=canvas.FAINT, linestyle="--", linewidth=1)
     _star(axes, across(best), best.validation_score)
     canvas.label(axes, f"training {metric}" if paired else "support vectors", f"validation {metric}")
     canvas.plain_ticks(axes.xaxis, 4)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from sklearn.metrics import roc_curve
 
 from app.learning.explain import Explainer
 from app.learning.model import Model
@@ -47,7 +46,10 @@ def roc(figure: Figure, explainer: Explainer, _: PlotOptions) -> Heading:
     entries: list[Entry] = []
     for own in [1] if classes == 2 else range(classes):
         if 0 < np.count_nonzero(truth == own) < len(truth):
-            false, true, _ = roc_curve(truth == own, probabilities[:, own])
+            ranks = np.unique(-probabilities[:, own], return_inverse=True)[1]
+            false, true = (
+                np.cumsum(np.bincount(ranks + 1, rows)) / rows.sum() for rows in (truth != own, truth == own)
+            )
             line = axes.plot(false, true, color=canvas.colour(own if classes > 2 else 0, classes))[0]
             entries.append((line, f"{typed(model.classes.labels[own], 28)}, AUC {np.trapezoid(true, false):.3f}"))
     chance = axes.plot([0, 1], [0, 1], "--", color=canvas.FAINT, linewidth=1)[0]
