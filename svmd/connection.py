@@ -133,7 +133,8 @@ class Connection:
     def _refusal(self, reply: httpx.Response) -> SvmdError:
         if reply.headers.get("Content-Type") == "application/problem+json":
             problem = reply.json()
-            return SvmdError(problem["code"], problem["detail"], reply.status_code)
+            hint = " The client and the command read it from SVMD_API_KEY." if problem["code"] == "missing_key" else ""
+            return SvmdError(problem["code"], problem["detail"] + hint, reply.status_code)
         return SvmdError(
             "unexpected_reply",
             f"{self.url} answered {reply.status_code} {reply.reason_phrase}, and not as svmd does. Check the address.",

@@ -1,6 +1,5 @@
 """Publishing a scikit-learn SVM: it is tried under a scratch name, and takes its own only if the server agrees."""
 
-import secrets
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from svmd.translation import Translation, translate
 if TYPE_CHECKING:
     from svmd.client import Client
 
+SCRATCH = "(publish check)"
 PROBES = 200
 TOLERANCE = 1e-3  # of a typical decision value
 PROBABILITY_TOLERANCE = 0.01  # scikit-learn couples two classes by an iteration that stops 0.005 short
@@ -29,7 +29,7 @@ def publish(client: "Client", name: str, estimator: Any, rows: Data) -> Model:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SvmdWarning)
         warnings.filterwarnings("ignore", "X does not have valid feature names")
-        trial = client.import_model(f"publish-check-{secrets.token_hex(6)}", *contents)
+        trial = client.import_model(SCRATCH, *contents)
         try:
             _check(trial, estimator, _probes(translation) if rows is None else rows)
         finally:

@@ -19,7 +19,9 @@ Expected = Annotated[
 
 
 def list_aliases(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this model's.")] = None, json: Json = False
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this model's.")] = None,
+    limit: Limit = None,
+    json: Json = False,
 ) -> None:
     """List the aliases."""
     client = connect()
@@ -30,7 +32,7 @@ def list_aliases(
         for alias, version in aliases.items()
     )
     columns = {field: itemgetter(field) for field in ("name", "alias", "version")}
-    print_list(found, columns, None, json, "There are no aliases yet. Make one with `svmd aliases set`.")
+    print_list(found, columns, limit, json, "There are no aliases yet. Make one with `svmd aliases set`.")
 
 
 group = options.subject("aliases", "List, move, roll back and delete aliases.", list_aliases)

@@ -47,11 +47,11 @@ def subject(name: str, about: str, listing: Callable[..., None]) -> typer.Typer:
     group.command("list")(listing)
 
     @group.callback(invoke_without_command=True)
-    def list_by_default(context: typer.Context, json: Json = False) -> None:
+    def list_by_default(context: typer.Context, limit: Limit = None, json: Json = False) -> None:
         if context.invoked_subcommand is None:
-            listing(json=json)
-        elif json:
-            raise typer.BadParameter(f"Put it after `{context.invoked_subcommand}`.", param_hint="--json")
+            listing(limit=limit, json=json)
+        elif json or limit is not None:
+            raise typer.BadParameter(f"Put the options after `{context.invoked_subcommand}`.")
 
     return group
 

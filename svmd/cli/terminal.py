@@ -68,7 +68,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
     columns = []
     for heading, *values in zip(headings, *rows, strict=True):
-        texts = [harmless(heading), *map(shown, values)]
+        texts = [harmless(heading), *map(_cell, values)]
         lengths = list(map(cell_len, texts))
         widest = max(lengths)
         right = all(type(value) in (int, float) or value is None for value in values)
@@ -76,6 +76,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         columns.append([pad + text if right else text + pad for pad, text in zip(pads, texts, strict=True)])
     first, *others = ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
     typer.echo("\n".join([typer.style(first, bold=True), *others]))
+
+
+def _cell(value: object) -> str:
+    """Shares and most metrics get the same decimals, so that they line up."""
+    return f"{value:.4f}" if isinstance(value, float) and (value == 0 or 0.001 <= abs(value) < 10) else shown(value)
 
 
 def print_list(records: Iterable[Any], columns: Columns, limit: int | None, json: bool, if_none: str) -> None:

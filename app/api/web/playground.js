@@ -5,6 +5,7 @@ import { attempt, button, card, field, h, picture, select, waiting } from "./dom
 import { count, number } from "./format.js";
 import { hasEnded } from "./job.js";
 
+const SCRATCH = "(playground)";
 const PATIENCE = 0.5; // seconds after which a fit is given up if the controls have moved on
 
 export function playground(request, keep) {
@@ -42,7 +43,7 @@ export function playground(request, keep) {
     cost.field,
     gamma.field,
     h("p.muted", `${hint} A larger gamma lets the boundary bend more.`),
-    button("Train with these values", () => keep(svm())),
+    button("Train with these", () => keep(svm())),
   );
   return card("Playground", h("div.playground", controls, outlet));
 }
@@ -59,8 +60,7 @@ function slider(name, min, max, start) {
 }
 
 async function sketch(request, unwanted) {
-  const name = `playground-${crypto.getRandomValues(new Uint32Array(2)).join("")}`;
-  let job = await call("POST", path`v1/models/${name}/train?wait=${PATIENCE}`, request);
+  let job = await call("POST", path`v1/models/${SCRATCH}/train?wait=${PATIENCE}`, request);
   while (!hasEnded(job)) {
     job = await (unwanted() ? call("POST", path`v1/jobs/${job.id}/cancel`) : get(path`v1/jobs/${job.id}?wait=${PATIENCE}`));
   }
@@ -71,7 +71,7 @@ async function sketch(request, unwanted) {
     const caption = `${count(model.fit.support_vectors, "support vector")} of ${count(model.fit.rows, "row")}`;
     return [await picture(plot, `The boundary, with ${caption}`), h("p.muted", { role: "status" }, caption)];
   } finally {
-    if (job.model) await call("DELETE", path`v1/models/${name}?all_versions=true`);
+    if (job.model) await call("DELETE", path`v1/models/${job.model}`);
     await call("DELETE", path`v1/jobs/${job.id}`);
   }
 }
