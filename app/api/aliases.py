@@ -5,13 +5,13 @@ from fastapi import Path
 from pydantic import ConfigDict, Field
 
 from app.api.routing import allow, new_router
-from app.api.schemas import Body, Name, Page, Paging, Reply, VersionNumber
+from app.api.schemas import Body, Name, Page, Paging, Reply, VersionNumber, prefilled
 from app.api.services import Provided
 from app.store import aliases, paging
 
 router = new_router("aliases", "/v1/models/{name}/aliases")
 
-Alias = Annotated[aliases.AliasName, Path(description="The alias.", examples=["production"])]
+Alias = Annotated[aliases.AliasName, Path(description="The alias.", openapi_examples=prefilled("production"))]
 
 
 class Expectation(Body):

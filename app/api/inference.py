@@ -12,7 +12,7 @@ from app.api import examples, metrics, problems, tensors
 from app.api.bodies import BINARY, decode_json, read_body
 from app.api.predictions import FalseAlarmRate, Threshold, predictor_for, to_json
 from app.api.routing import allow, new_router
-from app.api.schemas import Body, Ref, files
+from app.api.schemas import Body, Ref, files, prefilled
 from app.api.services import services_of
 from app.errors import Invalid, TooLarge
 from app.serving.predictor import SMALL_BODY, Answer, Predictor, run
@@ -22,7 +22,7 @@ TAG = "open inference protocol"
 router = new_router(TAG, "/v2")
 direct_router = new_router(TAG, "/v2")
 
-Version = Annotated[str, Path(description="A version number, `latest` or an alias.")]
+Version = Annotated[str, Path(description="A version number, `latest` or an alias.", openapi_examples=prefilled("1"))]
 
 _JSON_LENGTH = "inference-header-content-length"
 _TAKES_TENSOR = {

@@ -15,7 +15,7 @@ from pydantic import Field
 from app.api import examples
 from app.api.predictions import predictor_for
 from app.api.routing import allow, new_router
-from app.api.schemas import Name, Page, PageOptions, Ref, Reply, attachment, files
+from app.api.schemas import Name, Page, PageOptions, Ref, Reply, attachment, files, prefilled
 from app.api.services import Provided, Services
 from app.errors import Conflict, Invalid, Unavailable
 from app.jobs import checks, download
@@ -27,8 +27,13 @@ router = new_router("jobs", "/v1")
 
 JobId = Annotated[str, Path(description="The job's id.")]
 Wait = Annotated[
-    float,
-    Query(ge=0, le=600, description="Hold the reply until the job ends, for at most these seconds.", examples=[60]),
+    float | None,
+    Query(
+        ge=0,
+        le=600,
+        description="Hold the reply until the job ends, for at most these seconds.",
+        openapi_examples=prefilled(60),
+    ),
 ]
 Result = Annotated[
     dict[str, Any] | None,
@@ -74,7 +79,7 @@ class Launch:
     services: Provided
     request: Request
     response: Response
-    wait: Wait = 0
+    wait: Wait = None
     idempotency_key: Annotated[
         str | None, Header(description="A repeat of the request under the same key returns the same job.")
     ] = None
@@ -155,9 +160,9 @@ def list_jobs(services: Provided, options: Annotated[JobFilter, Query()]) -> pag
 
 @router.get("/jobs/{id}", response_model=Job)
 @allow("train")
-async def get_job(services: Provided, id: JobId, wait: Wait = 0) -> jobs.Job:
+async def get_job(services: Provided, id: JobId, wait: Wait = None) -> jobs.Job:
     """A job's state and progress."""
-    return await services.dispatcher.wait(id, wait)
+    return await services.dispatcher.wait(id, wait or 0)
 
 
 @router.post("/jobs/{id}/cancel", response_model=Job)

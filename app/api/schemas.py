@@ -11,13 +11,19 @@ from app.store.versions import LARGEST_NUMBER
 
 Item = TypeVar("Item")
 
+
+def prefilled(value: object) -> dict[str, Any]:
+    """The one form of a parameter's example that "Try it out" fills in."""
+    return {str(value): {"value": value}}
+
+
 Name = Annotated[
     str,
     Path(
         pattern=r"^[^ ./@\x00-\x1f\x7f][^/@\x00-\x1f\x7f]*$",
         max_length=128,
         description="The model's name: any text with no `/` or `@` that starts with neither a dot nor a space.",
-        examples=["churn"],
+        openapi_examples=prefilled("churn"),
     ),
 ]
 Ref = Annotated[
@@ -25,7 +31,7 @@ Ref = Annotated[
     Path(
         description="`churn@3`, `churn@latest`, `churn@ALIAS`, or plain `churn`: the alias `production` where it "
         "exists, and otherwise the newest version.",
-        examples=["churn"],
+        openapi_examples=prefilled("churn"),
     ),
 ]
 Warnings = Annotated[list[Notice], Field(description="What to know before relying on the result.")]

@@ -31,9 +31,8 @@ def test_every_operation_parameter_and_field_is_described():
         described |= {(name, field): about for field, about in schema.get("properties", {}).items()}
     assert len(described) > 300
     schemas = {f"#/components/schemas/{name}": schema for name, schema in DOCUMENT["components"]["schemas"].items()}
-    assert [
-        what for what, about in described.items() if "description" not in schemas.get(about.get("$ref"), {}) | about
-    ] == []
+    resolved = {what: schemas.get(about.get("$ref"), {}) | about for what, about in described.items()}
+    assert [what for what, about in resolved.items() if not about.get("description")] == []
 
 
 @pytest.fixture(scope="module")
