@@ -1,5 +1,6 @@
 """Models as files: the native format, LIBSVM's and ONNX."""
 
+import re
 from typing import Literal
 
 from app.errors import Invalid
@@ -9,7 +10,7 @@ from app.learning.model import Model
 Format = Literal["svmd", "libsvm", "libsvm-range", "onnx"]
 
 # Protocols 2 to 5, protocols 0 and 1 of an object, and the zlib stream that joblib compresses to.
-_PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"ccopy_reg\n", b"x\x01", b"x^", b"x\x9c", b"x\xda")
+_PICKLE = re.compile(rb"\x80[\x02-\x05]|c[\w.]+\n[\w.]+\n|x[\x01^\x9c\xda]")
 
 
 def export_model(model: Model, format: Format) -> bytes:
@@ -32,7 +33,7 @@ def import_model(content: bytes, scaling: bytes | None = None, names: bytes | No
         if scaling is not None or names is not None:
             raise Invalid("no_effect", "A native model holds its own scaling and names. Send the field file alone.")
         return native.loads(content)
-    if content.startswith(_PICKLES):
+    if _PICKLE.match(content):
         raise Invalid(
             "pickle_refused",
             "This is a pickle, which can run code, so it was not read. Load it on your own machine, and send the "

@@ -25,6 +25,7 @@ TYPES = [
     ("epsilon_svr", "amount"),
     ("nu_svr", "amount"),
 ]
+SHIFT = [2, 0, 0, 0]  # A linear one-class model needs rows that lie away from the origin.
 NUMBERS = {"c_svc": 0, "nu_svc": 1, "one_class": 2, "epsilon_svr": 3, "nu_svr": 4}
 KERNELS = ["linear", "poly", "rbf", "sigmoid"]
 needs_tools = pytest.mark.skipif(not shutil.which("svm-scale"), reason="Needs svm-scale: install libsvm-tools.")
@@ -90,7 +91,7 @@ def assert_same(model, table, text, theirs, ties=True):
 @pytest.mark.parametrize(("svm_type", "target"), TYPES)
 def test_we_predict_as_libsvm_does_from_its_models(libsvm, svm_type, target, kernel):
     y = TARGETS[target] if target else np.ones(len(X))
-    text = libsvm.train(Z + 0.5, y, f"-s {NUMBERS[svm_type]} -t {KERNELS.index(kernel)} -g 0.2 -r 0.3 -n 0.3")
+    text = libsvm.train(Z + SHIFT, y, f"-s {NUMBERS[svm_type]} -t {KERNELS.index(kernel)} -g 0.2 -r 0.3 -n 0.3")
     model = native.loads(native.dumps(import_model(text)))
     assert (model.card.svm.type, model.card.svm.kernel) == (svm_type, kernel)
     assert_same(model, rows_for(model, NEW_Z), text, libsvm.predict(text, NEW_Z))
@@ -102,7 +103,7 @@ def test_we_predict_as_libsvm_does_from_its_models(libsvm, svm_type, target, ker
 @pytest.mark.parametrize(("svm_type", "target"), [*TYPES, ("svdd", None)])
 def test_libsvm_predicts_as_we_do_from_our_models(libsvm, svm_type, target, kernel):
     svm = {"type": svm_type, "kernel": kernel} | ({"nu": 0.3} if svm_type not in ("c_svc", "epsilon_svr") else {})
-    model = trained(frame_of(Z + 0.5, TARGETS.get(target)), target and "y", svm=svm, scale="none")
+    model = trained(frame_of(Z + SHIFT, TARGETS.get(target)), target and "y", svm=svm, scale="none")
     if svm_type == "svdd" and kernel != "rbf":
         return refused("cannot_export", "svdd", export_model, model, "libsvm")
     text = export_model(model, "libsvm")

@@ -40,7 +40,7 @@ def export_range(model: Model) -> bytes:
 def _export(model: Model) -> tuple[bytes, bytes | None]:
     _refuse_other_steps(model)
     indices, scaling = _layout(model)
-    text, ranges = model_file.write(_as_file(model, indices)), scaling and range_file.write(scaling)
+    text, ranges = model_file.write(_as_file(model, indices)), None if scaling is None else range_file.write(scaling)
     _check(model, text, ranges)
     return text, ranges
 
@@ -147,8 +147,10 @@ def _labels(model: Model) -> list[int]:
 def _platt(model: Model) -> tuple[Floats, Floats] | None:
     """LIBSVM has one sigmoid for each pair of classes: these are the ones closest to our probabilities."""
     machine, calibration = model.machine, model.calibration
-    if calibration is None or isinstance(calibration, PairwisePlatt):
-        return calibration and (calibration.slopes, calibration.biases)
+    if calibration is None:
+        return None
+    if isinstance(calibration, PairwisePlatt):
+        return calibration.slopes, calibration.biases
     table = known_rows(model).table
     step = -(-len(table) * len(machine.intercept) // _PLATT_VALUES)
     decision = machine.decision(model.pipeline.transform(table.take(slice(None, None, step)))[0])
@@ -213,7 +215,7 @@ def _by_index(table: Table, first: int) -> Any:
     """The rows as a LIBSVM data file has them."""
     blocks = [sparse.csr_array((len(table), first))]
     for field in table.fields:
-        values = table.column(field.name).values if field.used else (len(table), field.width)
+        values: Any = table.column(field.name).values if field.used else (len(table), field.width)
         blocks.append(sparse.csr_array(values[:, None] if field.used and field.type != "vector" else values))
     return sparse.hstack(blocks, "csr")
 

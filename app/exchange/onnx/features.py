@@ -45,7 +45,7 @@ def feed(table: Table) -> dict[str, NDArray[Any]]:
     """`table` is in the layout of the model's inputs."""
     columns = {}
     for field in table.fields:
-        values = table.column(field.name).values if field.used else np.zeros((len(table), field.width))
+        values: Any = table.column(field.name).values if field.used else np.zeros((len(table), field.width))
         if field.used and field.type == "category":
             values = np.array([word or "" for word in table.values(field.name)], dtype=object)
         columns[field.name] = (values.toarray() if sparse.issparse(values) else values).reshape(len(table), -1)

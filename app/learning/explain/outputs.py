@@ -31,7 +31,7 @@ class Outputs:
         """(rows, outputs)."""
         machine = self._model.machine
         if self.name == "score":
-            return machine.strangeness(features)[:, None]
+            return np.asarray(machine.strangeness(features)[:, None])
         parts = [(self.mixing @ machine.decision(rows).T).T for rows in chunks(features, machine)]
         return np.asarray(np.concatenate(parts) + self._model.target_scale.centre)
 

@@ -100,7 +100,8 @@ def _representatives(rows: Matrix, outputs: Floats, count: int) -> list[int]:
     products = gram(rows)
     drift = np.zeros(len(outputs))
     chosen = []
-    for band in np.array_split(np.argsort(outputs, kind="stable"), min(count, len(outputs))):
+    edges = np.linspace(0, len(outputs), min(count, len(outputs)) + 1).round().astype(np.intp)
+    for band in np.split(np.argsort(outputs, kind="stable"), edges[1:-1]):
         chosen.append(int(band[np.argmin(2 * drift[band] + products.diagonal()[band])]))
         drift += products[chosen[-1]]
     return chosen

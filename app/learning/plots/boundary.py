@@ -150,9 +150,10 @@ def _many_regions(axes: Axes, across: Floats, up: Floats, leads: Floats, margins
 
 def _surface(axes: Axes, scene: Scene, across: Floats, up: Floats, output: Floats, x: Floats, y: Floats) -> None:
     targets = scene.explainer.outputs.of(scene.features)[:, 0] if scene.sample.y is None else scene.sample.y
-    filled = axes.contourf(across, up, output, span(np.append(output, targets), 24), cmap="viridis", alpha=0.75)
+    levels = span(np.append(output, targets), 24)
+    filled = axes.contourf(across, up, output, levels, cmap="viridis", alpha=0.75)
     size = canvas.point_size(len(x)) ** 2
-    axes.scatter(x, y, size, targets, cmap="viridis", norm=filled.norm, edgecolors="white", linewidths=0.3)
+    axes.scatter(x, y, size, targets, cmap="viridis", vmin=levels[0], vmax=levels[-1], edgecolors="white", linewidths=0.3)
     if found := canvas.rings(axes, x[scene.is_support], y[scene.is_support], len(x)):
         axes.legend([found[0][0]], [found[0][1]], loc="lower right", bbox_to_anchor=(1, 0.99))
     bar = axes.figure.colorbar(filled, label=typed(scene.model.card.target or "prediction"))

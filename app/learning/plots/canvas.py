@@ -111,8 +111,8 @@ def rings(axes: Axes, x: Floats, y: Floats, among: int) -> list[Entry]:
     return [(axes.plot(x, y, "o", color=INK, fillstyle="none", **style)[0], "support vector")]
 
 
-def stroke(style: str, shade: str = INK) -> Artist:
-    return Line2D([], [], linestyle=style, color=shade)
+def stroke(style: Any) -> Artist:
+    return Line2D([], [], linestyle=style, color=INK)
 
 
 def legend(axes: Axes, entries: Sequence[Entry]) -> None:

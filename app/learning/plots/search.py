@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
@@ -59,9 +58,9 @@ def _surface(axes: Axes, trials: Sequence[Trial], best: Trial, metric: str, high
     else:
         y = _place(axes.yaxis, varied[1], [*trials, best])
         # The colours are spent on the better trials, whose differences decide.
-        norm = Normalize(*sorted([np.quantile(scores, 0.2 if higher_is_better else 0.8), scores[-1]]))
+        low, high = np.quantile(scores, (0.2, 1) if higher_is_better else (0, 0.8))
         colours, worse = ("viridis", "min") if higher_is_better else ("viridis_r", "max")
-        cells = axes.pcolormesh(*_nearest(x[:-1], y[:-1], scores), cmap=colours, norm=norm, rasterized=True)
+        cells = axes.pcolormesh(*_nearest(x[:-1], y[:-1], scores), cmap=colours, vmin=low, vmax=high, rasterized=True)
         axes.plot(x[:-1], y[:-1], "o", color="white", markeredgecolor=canvas.INK, markersize=4, markeredgewidth=0.5)
         bar = axes.figure.colorbar(cells, ax=axes, location="top", label=f"validation {metric}", extend=worse)
         canvas.plain_ticks(bar.long_axis, 4)
@@ -91,7 +90,7 @@ def _fits(axes: Axes, trials: Sequence[Trial], best: Trial, metric: str) -> None
         x, y = np.array([(across(t), t.validation_score) for t in trials if t.svm.kernel == kernel], np.float64).T
         entries.append((canvas.points(axes, x, y, len(trials), canvas.COLOURS[index]), kernel))
     if paired:
-        ends = [across(trials[-1]), trials[-1].validation_score]
+        ends: Any = [across(trials[-1]), trials[-1].validation_score]
         axes.update_datalim([(end, end) for end in ends])
         axes.axline((ends[0], ends[0]), slope=1, color=canvas.FAINT, linestyle="--", linewidth=1)
     _star(axes, across(best), best.validation_score)
