@@ -14,9 +14,9 @@ from pydantic import ValidationError
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
-from app.api import access, application, logs, metrics
-from app.api.services import Services
+from app.api import access, logs
 from app.errors import ServiceError
+from app.jobs import Dispatcher
 from app.settings import Settings
 from app.store import keys
 from app.store.database import Database
@@ -30,7 +30,12 @@ def create_app(settings: Settings, host: str, processes: int) -> ASGIApp:
     sys.setswitchinterval(0.001)
     if supervisor := multiprocessing.parent_process():
         threading.Thread(target=_end_with, args=[supervisor], daemon=True).start()
-    return application.build(Services(settings, processes), host)
+    db = Database(settings.database_url)
+    dispatcher = Dispatcher(db, settings, processes)
+    dispatcher.start()  # before the slow imports, so that the workers load meanwhile
+    from app.api import application, services
+
+    return application.build(services.Services(settings, db, dispatcher), host)
 
 
 def serve(host: str, port: int, workers: int) -> None:
@@ -61,7 +66,7 @@ def serve(host: str, port: int, workers: int) -> None:
             uvicorn.Server(config).run()
     else:
         with tempfile.TemporaryDirectory(prefix="svmd-metrics-") as folder:
-            os.environ[metrics.SHARED_FOLDER_VARIABLE] = folder
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
             Multiprocess(config, [config.bind_socket()]).run()
 
 

@@ -42,7 +42,8 @@ function init(args) wrk.body = io.open(args[1], "rb"):read("*a") end
 function done(summary, latency)
   local failed = 0
   for _, count in pairs(summary.errors) do failed = failed + count end
-  print(string.format("\\n[%f, %f, %d]", summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e3, failed))
+  local per_second = summary.requests / summary.duration * 1e6
+  print(string.format("[%f, %f, %d]", per_second, latency:percentile(99) / 1e3, failed))
 end
 """
 

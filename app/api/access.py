@@ -3,16 +3,19 @@
 import ipaddress
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from app.api.services import Services
 from app.errors import Forbidden, Unauthorized
 from app.store import keys
 from app.store.keys import Role
 
+if TYPE_CHECKING:  # It loads the numerical libraries, which the supervisor of several processes has no use for.
+    from app.api.services import Services
+
 Headers = dict[bytes, bytes]
 
 ROLES: tuple[Role, ...] = ("predict", "train", "admin")  # each may do what those before it may
-OPEN_PATHS = {"/", "/docs", "/docs/churn.csv", "/openapi.json"}
+OPEN_PATHS = {"/", "/docs", "/docs/customers.csv", "/openapi.json"}
 OPEN_PATHS |= {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
 OPEN_FOLDERS = ("/static/", "/docs/static/")
 
@@ -22,7 +25,7 @@ _REMEDY = "To serve others, set SVMD_API_KEY and send it as 'Authorization: Bear
 
 
 class Guard:
-    def __init__(self, services: Services, host: str) -> None:
+    def __init__(self, services: "Services", host: str) -> None:
         self._registry = services.registry
         secret = services.settings.api_key
         self._admin_digest = secret and keys.digest(secret.get_secret_value())

@@ -50,7 +50,7 @@ _ROUTERS = (
     reference.router,
 )
 _DESCRIPTION = """
-1. Upload a file to `POST /v1/datasets`, and note its `id`. The examples here fit [churn.csv](docs/churn.csv).
+1. Upload a file to `POST /v1/datasets`, and note its `id`. The examples here fit [customers.csv](docs/customers.csv).
 2. Send `{"dataset": "ID", "target": "Churn"}`, with that id, to `POST /v1/models/{name}/train?wait=60`.
 3. Send raw rows to `POST /v1/models/{ref}/predict`.
 

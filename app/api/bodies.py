@@ -24,6 +24,9 @@ class ReceivedFile:
     path: Path
     name: str | None = None
 
+    def read(self) -> bytes:
+        return self.path.read_bytes()
+
 
 def declare_files(**descriptions: str) -> dict[str, Any]:
     """OpenAPI for a body that `received_files` reads."""

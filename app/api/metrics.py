@@ -12,7 +12,6 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from app.serving.predictor import Answer
 from app.store.jobs import Kind, State
 
-SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -40,7 +39,7 @@ def count_rows(model: str, answer: Answer) -> None:
 
 def exposition(job_counts: Mapping[tuple[Kind, State], int] | None) -> bytes:
     """The text that Prometheus scrapes. `job_counts` is by kind and state, or None with the database down."""
-    counters = MultiProcessCollector(None) if SHARED_FOLDER_VARIABLE in os.environ else _registry
+    counters = MultiProcessCollector(None) if "PROMETHEUS_MULTIPROC_DIR" in os.environ else _registry
     return generate_latest(counters) + generate_latest(_JobCollector(job_counts))
 
 

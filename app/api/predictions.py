@@ -122,7 +122,7 @@ async def model_and_rows(request: Request, ref: str, options: tables.ReadOptions
     predictor = await predictor_for(request, ref)
     if is_form(request):
         async with received_files(request, services.settings.max_predict_mb) as received:
-            body = await run_in_threadpool(received["file"].path.read_bytes)
+            body = await run_in_threadpool(received["file"].read)
     else:
         body = await read_body(request, services.settings.max_predict_mb)
     small = len(body) <= SMALL_BODY and body.startswith((b"{", b"["))  # A short file may unpack to any size.

@@ -22,6 +22,6 @@ async def reference_page() -> Response:
     )
 
 
-@router.get("/docs/churn.csv", include_in_schema=False)
+@router.get("/docs/customers.csv", include_in_schema=False)
 async def example_table() -> Response:
-    return Response(examples.CSV, headers=attachment("churn.csv"), media_type="text/csv")
+    return Response(examples.CSV, headers=attachment("customers.csv"), media_type="text/csv")

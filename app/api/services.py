@@ -21,17 +21,16 @@ log = logging.getLogger(__name__)
 
 
 class Services:
-    def __init__(self, settings: Settings, processes: int) -> None:
+    def __init__(self, settings: Settings, db: Database, dispatcher: Dispatcher) -> None:
         self.settings = settings
         self.limits = Limits.of(settings)
-        self.db = Database(settings.database_url)
+        self.db = db
         self.registry = Registry(self.db, settings.model_cache_mb * MB)
-        self.dispatcher = Dispatcher(self.db, settings, processes)
+        self.dispatcher = dispatcher
 
     @asynccontextmanager
     async def running(self, _: object) -> AsyncIterator[None]:
         await self.registry.refresh()
-        self.dispatcher.start()
         self._drain_on(signal.SIGTERM)
         self._drain_on(signal.SIGINT)
         tasks = [asyncio.create_task(self._warm_up()), asyncio.create_task(self.registry.follow_changes())]

@@ -10,7 +10,7 @@ from tests.api.samples import CLASSIFIER, FLOWERS, ROWS
 from tests.support.server import ok, refusal
 
 HEALTH = {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
-OPEN = HEALTH | {"/", "/docs", "/docs/churn.csv", "/openapi.json"}
+OPEN = HEALTH | {"/", "/docs", "/docs/customers.csv", "/openapi.json"}
 OPEN_FOLDERS = {"/static", "/docs/static"}
 FOR_PREDICT_KEYS = {
     "GET /metrics",

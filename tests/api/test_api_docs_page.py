@@ -54,12 +54,12 @@ def test_try_it_out_goes_from_a_file_to_predictions(keyed_server, page, tmp_path
     page.locator(".auth-container .btn-done").click()
 
     with page.expect_download() as download:
-        page.get_by_role("link", name="churn.csv").click()
+        page.get_by_role("link", name="customers.csv").click()
     download.value.save_as(tmp_path / download.value.suggested_filename)
     upload = Form(page, "upload_dataset")
-    upload.block.locator("input[type=file]").set_input_files(tmp_path / "churn.csv")
+    upload.block.locator("input[type=file]").set_input_files(tmp_path / "customers.csv")
     dataset = upload.execute()
-    assert dataset["name"] == "churn.csv"
+    assert dataset["name"] == "customers.csv"
 
     train = Form(page, "train")
     train.paste_dataset(dataset)
