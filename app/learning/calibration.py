@@ -50,7 +50,7 @@ def evidence(machine: Machine, decision: Floats) -> Floats:
         terms[..., 1] = decision
         terms[..., 2] = np.clip(decision, -1, 1)
     else:
-        outputs, signs = _contests(machine.n_classes)
+        outputs, signs = contests(machine.n_classes)
         margins = decision[:, outputs] * signs
         terms[..., 0] = margins.min(axis=2)
         terms[..., 1] = margins.mean(axis=2)
@@ -64,7 +64,7 @@ _PIECE_ORIGINS = np.array([-1.0, 0.0, 1.0])
 
 
 @lru_cache(maxsize=16)
-def _contests(classes: int) -> tuple[Ints, Floats]:
+def contests(classes: int) -> tuple[Ints, Floats]:
     """For each class, the one-vs-one outputs that it takes part in, and the sign that favours it."""
     first, second = np.triu_indices(classes, 1)
     outputs = np.zeros((classes, classes), dtype=np.int64)

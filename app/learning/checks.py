@@ -19,9 +19,9 @@ def column_roles(table: Table, request: TrainRequest) -> tuple[str | None, str |
     target, weight, group, time = (None if name is None else table.schema.field(name).name for name in asked)
     features = {table.schema.field(name).name for name in request.features or ()}
     ignored = {table.schema.field(name).name for name in request.ignore}
-    others = {"features": features, "weight": {weight}, "validation.group": {group}, "validation.time": {time}}
-    for option, names in others.items():
-        if target is not None and target in names:
+    others = [("weight", weight), ("validation.group", group), ("validation.time", time)]
+    for option, name in others + [("features", feature) for feature in features]:
+        if target is not None and name == target:
             raise Invalid("bad_column", f"{option} names the target {target!r}. Give it another column.")
     if both := sorted(features & ignored):
         raise Invalid("bad_column", f"{both[0]!r} is in both features and ignore. Remove it from one of them.")

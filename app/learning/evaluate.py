@@ -62,8 +62,8 @@ def answer(model: Model, table: Table, target: str | None, warnings: list[Notice
         scores = model.score(examples.table)
         warnings += scores.warnings
         truth = _is_anomaly(examples.table, target).astype(np.int64)
-        ranks = np.column_stack([-scores.scores, scores.scores])
-        return Answers(truth, scores.is_anomaly.astype(np.int64), examples.weight, 2, scores=ranks)
+        both_ways = np.column_stack([-scores.scores, scores.scores])
+        return Answers(truth, scores.is_anomaly.astype(np.int64), examples.weight, 2, scores=both_ways)
 
     said = model.predict(examples.table, decision_values=task == "classification" and not model.card.probability)
     warnings += said.warnings

@@ -1,6 +1,6 @@
 """A table's rows as examples to learn from: the task, the targets and the weights, without the rows that lack them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from app.errors import Invalid, Notice
 from app.learning.features import Classes, target_numbers
 from app.learning.request import Task, TrainRequest
-from app.tables import Table
+from app.tables import Column, Table
 from app.tables.spelling import listing
 from solver.arrays import Floats, Ints
 
@@ -36,6 +36,19 @@ class Examples:
     @property
     def uneven_weight(self) -> Floats | None:
         return None if (self.weight == 1).all() else self.weight
+
+
+def without_serial_numbers(table: Table) -> Table:
+    """LIBSVM's file of a precomputed kernel has each row's number at index 0, which is no kernel value."""
+    columns = [table.column(name) for name in table.names]
+    for place, column in enumerate(columns):
+        field = column.field
+        if field.type == "vector" and (field.first_index, field.width) == (0, len(table) + 1):
+            serials = column.values @ np.eye(1, field.width)[0]
+            if (serials == np.arange(1, field.width)).all():
+                columns[place] = Column(replace(field, first_index=1, width=len(table)), column.values[:, 1:])
+                return Table.of(columns)
+    return table
 
 
 def infer_task(table: Table, target: str, warnings: list[Notice]) -> Task:

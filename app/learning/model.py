@@ -86,7 +86,7 @@ class Model:
             raise Invalid("wrong_task", "This is an anomaly model, which scores rows. Use score in place of predict.")
         if threshold is not None and (self.machine.n_classes != 2 or self.calibration is None):
             raise Invalid("no_effect", "threshold needs a two-class model with probabilities. Leave it out.")
-        matrix, warnings = self.pipeline.transform(table)
+        matrix, warnings = self._features(table)
         try:
             if self.card.task == "regression":
                 numbers = self.target_scale.decode(self.machine.decision(matrix)[:, 0])
@@ -96,6 +96,12 @@ class Model:
             raise Invalid(error.code, error.detail) from error
         indices, probabilities, scores = parts[0] if len(parts) == 1 else map(_join, zip(*parts, strict=True))
         return Prediction(indices, self.classes.decode(indices), probabilities, scores, warnings)
+
+    def _features(self, table: Table) -> tuple[Matrix, list[Notice]]:
+        matrix, warnings = self.pipeline.transform(table)
+        if warnings and self.card.svm.kernel == "precomputed":  # LIBSVM's rows of kernel values all have an index 0
+            warnings = [warning for warning in warnings if warning.code != "unseen_index"]
+        return matrix, warnings
 
     def _classify(self, matrix: Matrix, with_scores: bool, threshold: float | None) -> tuple[Any, Any, Any]:
         decision = self.machine.decision(matrix)
@@ -111,7 +117,7 @@ class Model:
         if self.card.task != "anomaly":
             raise Invalid("wrong_task", f"This is a {self.card.task} model. Use predict in place of score.")
         threshold = self.threshold(false_alarm_rate)
-        matrix, warnings = self.pipeline.transform(table)
+        matrix, warnings = self._features(table)
         try:
             scores = self.machine.strangeness(matrix)
             decision = self.machine.decision(matrix)[:, 0] if decision_values else None

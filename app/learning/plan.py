@@ -11,7 +11,7 @@ from app.learning import budget, checks
 from app.learning.alarms import require_rows
 from app.learning.card import InputCard, Label, Method, Part
 from app.learning.drift import drift_warning, find_drift
-from app.learning.examples import Examples, infer_task, read_examples, with_classes
+from app.learning.examples import Examples, infer_task, read_examples, with_classes, without_serial_numbers
 from app.learning.features import Classes, Pipeline, Recipe, TargetScale, choose_inputs
 from app.learning.leaks import find_leaks
 from app.learning.method import choose_method
@@ -78,7 +78,7 @@ class Plan:
 
 def plan(table: Table, request: TrainRequest, validation_table: Table | None = None) -> Plan:
     warnings: list[Notice] = []
-    table = retype(table, request.types)
+    table = retype(without_serial_numbers(table) if request.precomputed else table, request.types)
     target, weight, group, time = checks.column_roles(table, request)
     if request.task is not None:
         task = request.task

@@ -104,7 +104,8 @@ class Training:
         if problem.damped:
             factors = np.where(np.isin(pipeline.schema.names, problem.damped), DAMPING, 1.0)
             pipeline = pipeline.with_weights(factors[pipeline.owners])
-        y, scale, present = None, TargetScale(0.0, 1.0), np.arange(0)
+        y: NDArray[Any] | None = None
+        scale, present = TargetScale(0.0, 1.0), np.arange(0)
         if problem.task == "classification":
             present, y = np.unique(examples.y, return_inverse=True)
         elif problem.task == "regression":
