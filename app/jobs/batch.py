@@ -113,7 +113,8 @@ class _Answers:
                 for half in (slice(len(rows) // 2), slice(len(rows) // 2, None)):
                     self.add(table.take(half), rows[half])
         else:
-            self.frames.append(pl.DataFrame(columns, answer_types(self.model), orient="col"))
+            types = answer_types(self.model)
+            self.frames.append(pl.DataFrame(dict(zip(types, columns, strict=True)), types))
             self.warnings += warnings
 
     def _ask(self, table: Table) -> tuple[list[Any], list[Notice]]:
