@@ -12,7 +12,7 @@ from svmd.files import save
 from svmd.records import Dataset
 
 HANG_UP = None
-JOB = {"id": "j", "kind": "train", "state": "queued", "name": "m", "warnings": []}
+JOB = {"id": "j", "kind": "train", "state": "queued", "name": "m", "progress": 0, "warnings": []}
 
 
 @pytest.fixture
