@@ -33,8 +33,9 @@ _LIBSVM = re.compile(
     rb"(?:[ \t]*+(?:[-+.\deE]++[ \t]*+)?(?:#[^\r\n]*+)?[\r\n])*+"  # comments, and rows with no features
     rb"[ \t]*+(?:[-+.,\deE]++[ \t]++)?(?:qid:\d++[ \t]++)?-?\d++:[-+.\w]++(?![,;:|])"
 )
-# In order of preference, since a few accented letters fit several of them equally well.
-_ENCODINGS = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]
+# In order of preference, since a few letters fit several of them equally well.
+_ENCODINGS = ["cp1251", "cp932", "gb18030", "cp949", "cp1252", "cp1250"]
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}")
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
@@ -120,6 +121,8 @@ def _encoding(file: File) -> str:
         except UnicodeDecodeError:
             lines = (sample + file.readline(_PIECE)).splitlines()
             sample, candidates = b"\n".join(line for line in lines if not line.isascii()), _ENCODINGS
+            if not _FOREIGN_WORD.search(sample):  # scattered accents tell the library nothing
+                return "cp1252"
     matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=1.0)
     ranked = [(match.chaos, candidates.index(name)) for match in matches for name in match.could_be_from_charset]
     if not ranked:

@@ -39,19 +39,19 @@ def dialects(lines: list[str], context: Context) -> Iterator[Dialect]:
     separator = "\t" if told == "tab" else told or _separator(lines[:_JUDGED_LINES], context)
     context.reading.separator = None if separator == _NO_SEPARATOR else separator
     context.reading.format = "tsv" if separator == "\t" else "csv"
-    # Where every line is a whole row, a quote that is left open is part of the text, and must not join lines.
-    counts = {line.count(separator) for line in lines if line.strip()}
-    if not (
-        len(counts) == 1 and counts != {0} and any(line.count('"') % 2 for line in lines) and _joins(lines, separator)
-    ):
+    # Where every line of a TSV file is a whole row, a quote that is left open is part of the text,.
+    if not (separator == "\t" and _quotes_join_rows(lines)):
         yield Dialect(separator)
         if any('\\"' in line for line in lines):
             yield Dialect(separator, "backslash")
     yield Dialect(separator, "none")
 
 
-def _joins(lines: list[str], separator: str) -> bool:
-    return sum(1 for _ in Dialect(separator).rows(lines, strict=False)) < len(lines)
+def _quotes_join_rows(lines: list[str]) -> bool:
+    tabs = {line.count("\t") for line in lines if line.strip()}
+    if len(tabs) > 1 or tabs == {0}:
+        return False
+    return any("\n" in cell and " " in cell for row in Dialect("\t").rows(lines, strict=False) for cell in row)
 
 
 def _separator(lines: list[str], context: Context) -> str:
