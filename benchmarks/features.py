@@ -3,7 +3,7 @@
 python -m benchmarks.features [--only WORD] [--cpu] [--shrink 10]
 
 Each figure is the shorter of two runs, or the one run of a slow feature. "First" is the first HTTP call, which fills
-the server's caches. "Growth" is how many times longer HTTP takes on the large input, beside how many times larger it is.
+the server's caches. "Growth" is how many times longer HTTP takes on the large input, beside how much larger that is.
 """
 
 import argparse

@@ -132,7 +132,7 @@ def test_keys(start_server):
     server = start_server(api_key="the-admin-key", job_workers=1)
     with Client(server.url, "the-admin-key") as admin:
         made = admin.create_key("predict", "shop")
-        assert [(key.id, key.name) for key in admin.keys()] == [(made.id, "shop")]
+        assert [(key.id, key.name) for key in list(admin.keys())] == [(made.id, "shop")]
         assert admin.live().live and admin.ready().workers == 1
         with Client(server.url, made.key) as shop:
             assert "svmd_" in shop.metrics()

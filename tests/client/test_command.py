@@ -33,7 +33,7 @@ def odd_file(tmp_path):
 
 
 def on_a_terminal(*arguments, then=None):
-    """The real program's exit code and screen. `then(process, screen)` is called as output arrives, until it is true."""
+    """The real program's exit code and screen. `then(process, screen)` is called on new output until it is true."""
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "200"}
     process = subprocess.Popen([SVMD, *map(str, arguments)], stdout=theirs, stderr=theirs, env=environment)

@@ -69,8 +69,8 @@ def test_telco_from_upload_to_a_batch_download(page, shared_server, real_data, n
     expect(page.get_by_alt_text(f"ROC plot of {name}@1")).to_be_visible()
 
     row = pl.read_csv(telco, infer_schema=False).row(0, named=True) | {"Contract": "Two year", "tenure": "60"}
-    page.get_by_label("Contract", exact=True).first.fill("Two year")
-    page.get_by_label("tenure", exact=True).first.fill("60")
+    section(page, "Try a row").get_by_label("Contract").select_option("Two year")
+    section(page, "Try a row").get_by_label("tenure").fill("60")
     press(page, "Predict")
     stays = shared_server.predict(name, [row])["probabilities"][0][0]
     expect(section(page, "Try a row")).to_contain_text(f"No{stays:.1%}")
@@ -130,6 +130,14 @@ def test_the_playground_by_keyboard_alone(page, shared_server, name):
     expect(page.get_by_role("heading", level=1)).to_have_text(f"{name}@1")
     expect(section(page, "Report")).to_contain_text("C 0.01, gamma 1")
     assert shared_server.http.get("/v1/models/(playground)").status_code == 404
+
+
+def test_reading_options(page, shared_server):
+    page.goto(shared_server.url)
+    page.get_by_text("Reading options").click()
+    page.get_by_label("01/02/2024 means").select_option(label="1 February")
+    drop(page, "days.csv", "day,id\n01/02/2024,9007199254740993\n03/02/2024,5\n")
+    expect(section(page, "First rows")).to_contain_text("2024-02-01T00:00:009007199254740993")
 
 
 def test_aliases_export_and_deleting(page, shared_server, name):

@@ -15,7 +15,7 @@ export function aliasCard(model) {
     const [{ aliases }, page] = await Promise.all([get(path`v1/models/${model.name}/aliases`), get(path`v1/models/${model.name}/versions?limit=${MOST_VERSIONS}`)]);
     held = new Map(Object.entries(aliases));
     const rows = page.items.map(({ ref, version, created_at }) => [
-      version === model.version ? `${version} (this one)` : h("a", { href: path`#/models/${ref}` }, `Version ${version}`),
+      version === model.version ? h("strong", `Version ${version}`) : h("a", { href: path`#/models/${ref}` }, `Version ${version}`),
       [...held].filter(([, holder]) => holder === version).map(([name]) => h("span.chip.alias", name)),
       when(created_at),
     ]);

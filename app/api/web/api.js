@@ -44,7 +44,7 @@ export async function call(method, address, body) {
 
 export const get = (address) => call("GET", address);
 export const blob = async (address) => (await send("GET", address)).blob();
-export const upload = (file) => call("POST", path`v1/datasets?name=${file.name.slice(0, 255)}`, file);
+export const upload = (file, reading) => call("POST", `v1/datasets?${new URLSearchParams({ ...reading, name: file.name.slice(0, 255) })}`, file);
 
 // A label or an id past 2^53 would be rounded as a JavaScript number.
 function keepLongIntegers(_, value, { source } = {}) {

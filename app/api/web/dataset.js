@@ -67,7 +67,7 @@ function training(dataset) {
     const suits = inputs.length === 2 && inputs.every((column) => column.type === "number");
     const keep = (svm) => name.reportValidity() && attempt(outlet, "Starting…", () => start(svm));
     task.disabled = target.value === NO_TARGET;
-    fill(sketch, suits && playground(request, keep));
+    fill(sketch, suits && playground(request, dataset.rows, keep));
   }
 
   for (const control of [target, task, ...ignored]) control.onchange = offerPlayground;

@@ -18,7 +18,7 @@ export function number(value) {
   return value.toLocaleString("en", digits);
 }
 
-export const measure = (value) => (value != null && Math.abs(value) < 10 && Math.abs(value) >= 0.001 ? value.toFixed(3) : number(value));
+export const measure = (value) => (value === 0 || (Math.abs(value) < 10 && Math.abs(value) >= 0.001) ? value.toFixed(3) : number(value));
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 export const when = (time) => new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });

@@ -4,6 +4,7 @@ import { get, path } from "./api.js";
 import { attempt, button, h } from "./dom.js";
 import { count } from "./format.js";
 
+export const SCRATCH = "(playground)"; // the model whose versions live only until they are drawn
 const PAGE = 25;
 
 class Shelf {
@@ -20,7 +21,7 @@ class Shelf {
       const page = await get(`v1/${this.subject}?limit=${PAGE}` + (more ? path`&cursor=${this.cursor}` : ""));
       this.items = more ? [...this.items, ...page.items] : page.items;
       this.cursor = page.next_cursor;
-      const links = this.items.map(this.entry).map(([id, name, about]) => {
+      const links = this.items.filter((item) => item.name !== SCRATCH).map(this.entry).map(([id, name, about]) => {
         return h("li", h("a", { href: path`#/${this.subject}/${id}`, title: name }, h("span", name), h("small", about)));
       });
       return [links.length ? h("ul", links) : h("p.muted", this.ifEmpty), this.cursor && button("Show more", () => this.load(true), ".quiet")];

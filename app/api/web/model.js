@@ -22,8 +22,7 @@ export async function modelView(ref) {
     h("div.tiles", tiles(model)),
     h("div.pair", report(model), plots(model)),
     rowCard(model),
-    h("div.pair.even", batchCard(model), aliasCard(model)),
-    exportCard(model),
+    h("div.pair.even", batchCard(model), h("div.stack", aliasCard(model), exportCard(model))),
     removal(model),
   ];
 }

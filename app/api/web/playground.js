@@ -1,19 +1,20 @@
 // For two-column data: each change fits a scratch model, draws it, and deletes it again.
 
 import { blob, call, get, path, refusal } from "./api.js";
-import { attempt, button, card, field, h, picture, select, waiting } from "./dom.js";
+import { attempt, button, card, field, fill, h, picture, select, waiting } from "./dom.js";
 import { count, number } from "./format.js";
 import { hasEnded } from "./job.js";
+import { SCRATCH } from "./library.js";
 
-const SCRATCH = "(playground)";
+const MOST_ROWS_UNASKED = 20_000;
 const PATIENCE = 0.5; // seconds after which a fit is given up if the controls have moved on
 
-export function playground(request, keep) {
+export function playground(request, rows, keep) {
   const anomaly = request.task === "anomaly";
   const kernel = select(["rbf", "linear", "poly", "sigmoid", "exponential"]);
   const cost = anomaly ? slider("nu", -2, 0, -1) : slider("C", -2, 3, 0);
   const gamma = slider("gamma", -2, 2, 0);
-  const outlet = h("div.figure", waiting("Fitting…"));
+  const outlet = h("div.figure", h("p.muted", "Move a control to fit these rows."));
   const svm = () => ({ kernel: kernel.value, [cost.name]: cost.value(), gamma: kernel.value === "linear" ? undefined : gamma.value() });
   let busy = false;
   let stale = false;
@@ -24,6 +25,7 @@ export function playground(request, keep) {
     if (busy) return;
     busy = true;
     outlet.ariaBusy = "true";
+    if (!outlet.querySelector("img")) fill(outlet, waiting("Fitting…"));
     while (stale) {
       stale = false;
       const unwanted = () => stale || !outlet.isConnected;
@@ -35,7 +37,7 @@ export function playground(request, keep) {
 
   kernel.onchange = redraw;
   for (const { input } of [cost, gamma]) input.addEventListener("input", redraw);
-  redraw();
+  if (rows <= MOST_ROWS_UNASKED) redraw();
   const hint = anomaly ? "A larger nu leaves more rows outside." : "A larger C forgives fewer errors.";
   const controls = h(
     "div.stack",

@@ -1,7 +1,7 @@
 // Try one row, in a form made from the model's inputs, and see why it is answered so.
 
 import { call, get, path, refusal } from "./api.js";
-import { card, field, form, h, later, warnings } from "./dom.js";
+import { card, field, form, h, later, select, warnings } from "./dom.js";
 import { number, percent, typed, words } from "./format.js";
 import { datasets } from "./library.js";
 
@@ -36,6 +36,8 @@ function control(input, column, firstRow, listId) {
   const placeholder = input.type === "vector" ? "[0.5, 1.2, …]" : input.type;
   if (input.type === "text" || input.type === "vector") return { box: h("textarea", { value: typed(value), rows: 3, placeholder }) };
   const known = input.type === "boolean" ? [true, false] : input.type === "category" ? (column?.top ?? []).map((entry) => entry.value) : [];
+  const knowsAll = input.type === "boolean" || (known.length > 0 && known.length === column.distinct);
+  if (knowsAll) return { box: select([...known.map(typed), ["", "(missing)"]], typed(value)) };
   const box = h("input", { value: typed(value), placeholder, autocomplete: "off", ...(known.length && { list: listId }) });
   return { box, suggestions: known.length > 0 && h("datalist", { id: listId }, known.map((each) => h("option", { value: typed(each) }))) };
 }
