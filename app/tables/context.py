@@ -41,7 +41,8 @@ class Context:
         """The model's field for each column that it needs; None for a dataset, whose types are to be found."""
         if self.schema is None:
             return None
-        if self.schema.vectors and len(names) > len(self.schema.fields) and list(names) == numbered(len(names)):
+        spread_out = len(names) > len(self.schema.fields) or len(names) == self.schema.flat_width
+        if self.schema.vectors and spread_out and list(names) == numbered(len(names)):
             return {name: Field(name, "number") for name in names}
         found = self.schema.match(names)
         return {found[field.name]: field for field in self.schema.fields if field.used}

@@ -44,10 +44,14 @@ class Upload:
     warnings: tuple[Notice, ...]
 
 
-def read_file(content: Path | bytes, options: ReadOptions = NO_OPTIONS, limits: Limits = DEFAULT_LIMITS) -> Upload:
+def read_file(content: File | Path | bytes, options: ReadOptions = NO_OPTIONS, limits: Limits = DEFAULT_LIMITS) -> Upload:
     """A dataset, with its columns' types found from their values."""
-    with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
-        return _read(file, options, limits, None)
+    if isinstance(content, Path):
+        with content.open("rb") as file:
+            return _read(file, options, limits, None)
+    file_like = io.BytesIO(content) if isinstance(content, bytes) else content
+    file_like.seek(0)
+    return _read(file_like, options, limits, None)
 
 
 def read_body(body: bytes, schema: Schema, options: ReadOptions = NO_OPTIONS, limits: Limits = DEFAULT_LIMITS) -> Table:

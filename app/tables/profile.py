@@ -9,6 +9,7 @@ from scipy import sparse
 
 from app.tables.schema import ColumnType
 from app.tables.table import Column, Table, json_value
+from solver.threads import parallel_map
 
 PREVIEW_ROWS = 10
 COMMONEST = 10
@@ -56,7 +57,7 @@ def profile(table: Table) -> Profile:
     first_rows = table.take(slice(PREVIEW_ROWS)).records()
     return Profile(
         rows=len(table),
-        columns=[_describe(table, table.column(name)) for name in table.names],
+        columns=parallel_map(lambda name: _describe(table, table.column(name)), table.names),
         preview=[{name: _shorten(value) for name, value in row.items()} for row in first_rows],
     )
 

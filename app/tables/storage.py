@@ -1,7 +1,7 @@
 """Tables as JSON plus arrays: in independent chunks of rows for the store, and whole inside a model file."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from app.tables.table import Table, objects
 from solver.arrays import Matrix
 
 CHUNK_BYTES = 8 << 20
+_FIELD_PARTS = [part.name for part in fields(Field)]
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -52,7 +53,7 @@ def table_to_state(table: Table) -> tuple[dict[str, Any], Arrays]:
         parts = ("data", "indices", "indptr") if sparse.issparse(block) else ()
         arrays |= {f"{part}{number}": getattr(block, part) for part in parts} or {f"vector{number}": block}
     meta = {
-        "fields": [asdict(replace(field, levels=())) for field in table.fields],
+        "fields": [{name: getattr(field, name) for name in _FIELD_PARTS} | {"levels": ()} for field in table.fields],
         "levels": table.levels,
         "originals": {name: values.tolist() for name, values in table.originals.items()},
     }

@@ -103,7 +103,7 @@ def test_useless_columns_are_left_out_with_a_reason():
 def test_text_is_sparse_and_similar_texts_are_close():
     texts = [f"{start} {n}" for n in range(20) for start in ("win a free prize now", "see you at home tonight")]
     pipeline = fit(table_of({"text": texts}))
-    found, _ = for_rows(pipeline, ["FREE prizes", "win a free prize", "at home", None])
+    found, _ = for_rows(pipeline, ["FREE prizes", "win a free prize", "at home", [None]])
     assert sparse.issparse(found)
     similarity = (found @ found.T).toarray()
     assert np.allclose(similarity.diagonal(), [1, 1, 1, 0])

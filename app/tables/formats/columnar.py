@@ -50,7 +50,9 @@ def _collect(scan: pl.LazyFrame, context: Context) -> pl.DataFrame:
     batches, size = [], 0
     for batch in scan.collect_batches(chunk_size=max(1, _BATCH_CELLS // width), lazy=True):
         batches.append(batch)
-        context.limits.check_bytes(size := size + int(batch.estimated_size()))
+        # Equal texts may share their bytes, but each is worked on by itself.
+        texts = sum(series.str.len_bytes().cast(pl.Int64).sum() for series in batch if series.dtype == pl.String)
+        context.limits.check_bytes(size := size + int(max(batch.estimated_size(), texts)))
     return pl.concat(batches) if batches else pl.DataFrame()
 
 

@@ -26,6 +26,7 @@ from app.tables.table import Column, Table
 from app.tables.typed import EXACT_INTEGERS, Found, typed_table
 from app.tables.words import measures, stripped
 from solver.arrays import Floats
+from solver.threads import parallel_map
 
 HEAD_BYTES = 1 << 18
 BLOCK_BYTES = 1 << 23
@@ -186,16 +187,13 @@ class _Reader:
         texts: dict[int, list[pl.Series]] = {at: [] for at in range(self.width) if at not in plain}
         rows = 0
         for batch in self._batches(plain):
-            spoilt = set()
-            for at, series in enumerate(batch):
-                if at in texts:
-                    texts[at].append(series)
-                elif (values := _plain_cells(series, plain[at].field)) is None:
-                    spoilt.add(at)
-                else:
-                    cells[rows : rows + len(batch), at] = values
-            if spoilt:
-                return spoilt
+            for at in texts:
+                texts[at].append(batch.to_series(at))
+            room = cells[rows : rows + len(batch)]
+            jobs = [(batch.to_series(at), column.field, room[:, at]) for at, column in plain.items()]
+            fitted = parallel_map(lambda job: _copy_plain(*job), jobs)
+            if not all(fitted):
+                return {at for at, fits in zip(plain, fitted, strict=True) if not fits}
             rows += len(batch)
         if not rows:
             raise no_rows()
@@ -333,13 +331,14 @@ def _outside(positions: NDArray[np.intp], quotes: NDArray[np.intp]) -> NDArray[n
     return positions[np.searchsorted(quotes, positions) % 2 == 0] if len(quotes) else positions
 
 
-def _plain_cells(series: pl.Series, field: Field) -> Floats | None:
+def _copy_plain(series: pl.Series, field: Field, room: Floats) -> bool:
+    """Fills `room`, and says whether every value is such a number as the column's first ones were."""
     if series.dtype == pl.String:
         texts = stripped(series)
-        cells, strays = measures(texts, field)
-        if strays or (field.whole and texts.filter(~np.isnan(cells)).str.contains(r"[.,eE]|^0\d").any()):
-            return None
+        room[:], strays = measures(texts, field)
+        if strays or (field.whole and texts.filter(~np.isnan(room)).str.contains(r"[.,eE]|^0\d").any()):
+            return False
     else:
-        cells = series.to_numpy()
+        room[:] = series.to_numpy()
     limit = EXACT_INTEGERS if field.whole else np.inf
-    return None if len(cells) and (np.fmax.reduce(cells) >= limit or np.fmin.reduce(cells) <= -limit) else cells
+    return not (len(room) and (np.fmax.reduce(room) >= limit or np.fmin.reduce(room) <= -limit))
