@@ -1,4 +1,4 @@
-"""Reading files: a large CSV beside pandas, its memory and its growth with rows, and LIBSVM text beside scikit-learn."""
+"""Reading files: a large CSV beside pandas, with its memory and growth, and LIBSVM text beside scikit-learn."""
 
 import argparse
 import bz2

@@ -44,7 +44,9 @@ class Upload:
     warnings: tuple[Notice, ...]
 
 
-def read_file(content: File | Path | bytes, options: ReadOptions = NO_OPTIONS, limits: Limits = DEFAULT_LIMITS) -> Upload:
+def read_file(
+    content: File | Path | bytes, options: ReadOptions = NO_OPTIONS, limits: Limits = DEFAULT_LIMITS
+) -> Upload:
     """A dataset, with its columns' types found from their values."""
     if isinstance(content, Path):
         with content.open("rb") as file:

@@ -122,7 +122,7 @@ class _Top:
         if counts_up and len(counted) > 2 and len(below) > 2:
             context.warn(
                 "doubtful_header",
-                "The first row counts up, and was read as data. If it names the columns, pass `header=true`.",
+                "The first row counts up, and was read as data. If it holds names, pass `header=true`.",
             )
         if (
             context.schema is None

@@ -1,5 +1,6 @@
 """What a dataset holds, column by column."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from pydantic import BaseModel, Field
 from scipy import sparse
 
 from app.tables.schema import ColumnType
-from app.tables.table import Column, Table, json_value
+from app.tables.table import ROWS_FOR_THREADS, Column, Table, json_value
 from solver.threads import parallel_map
 
 PREVIEW_ROWS = 10
@@ -55,9 +56,11 @@ class Profile(BaseModel):
 
 def profile(table: Table) -> Profile:
     first_rows = table.take(slice(PREVIEW_ROWS)).records()
+    describe, columns = partial(_describe, table), map(table.column, table.names)
+    described = parallel_map(describe, columns) if len(table) > ROWS_FOR_THREADS else list(map(describe, columns))
     return Profile(
         rows=len(table),
-        columns=parallel_map(lambda name: _describe(table, table.column(name)), table.names),
+        columns=described,
         preview=[{name: _shorten(value) for name, value in row.items()} for row in first_rows],
     )
 

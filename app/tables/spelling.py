@@ -18,6 +18,8 @@ TRUTH = {"true": 1.0, "false": 0.0}
 LOOSE_TRUTH = TRUTH | {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0, "1": 1.0, "0": 0.0}
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?)", re.ASCII | re.IGNORECASE)
+# A mark that cannot set off thousands, or two marks, which explain each other.
+UNMISTAKABLE = re.compile(r"[.,](?:\d\d?(?:\D|$)|\d{4}|\d+[.,eE])|\b0[.,]|\d{4}[.,]")
 NUMBER_LIST = re.compile(r"\[\s*[-\d][-+\d.,eE\s]*\]")
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 _DIGIT = re.compile(r"\d")

@@ -14,6 +14,7 @@ from app.errors import Notice
 from app.tables.schema import WORD_TYPES, Field, Schema
 from solver.arrays import Floats, Matrix
 
+ROWS_FOR_THREADS = 10_000  # on shorter columns, threads mostly wait for the interpreter
 Rows = NDArray[Any] | Sequence[int] | slice
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +13,11 @@ from app.tables.schema import ColumnType, Field
 from app.tables.spelling import (
     BLANKS,
     GROUPED,
-    LOOSE_TRUTH,
     MISSING,
     NUMBER_LIST,
     PADDING,
     TRUTH,
+    UNMISTAKABLE,
     is_date,
     is_number,
     listing,
@@ -74,9 +73,7 @@ def are_codes(texts: pl.Series) -> bool:
 
 def telling(texts: pl.Series, kind: ColumnType) -> list[str]:
     """Some of the values, with any that show the column's decimal mark or its order of day and month."""
-    pattern = (
-        r"[.,](?:\d{1,2}|\d{4,})\b|\b0[.,]|[.,]\d+[.,]" if kind == "number" else r"^(?:\d\d?[-/])?(?:1[3-9]|[23]\d)[-/]"
-    )
+    pattern = UNMISTAKABLE.pattern if kind == "number" else r"^(?:\d\d?[-/])?(?:1[3-9]|[23]\d)[-/]"
     marked = texts.filter(texts.str.contains("[.,]")) if kind == "number" else texts.drop_nulls()
     return [*marked.head(10), *marked.filter(marked.str.contains(pattern)).head(50)]
 
@@ -88,7 +85,7 @@ def measures(texts: pl.Series, field: Field) -> tuple[Floats, list[int]]:
     elif field.type == "datetime":
         quick = _usual_dates(texts, field)
     else:
-        quick = texts.str.to_lowercase().replace_strict(LOOSE_TRUTH, default=None, return_dtype=pl.Float64)
+        quick = _none_read(texts)
     cells = quick.to_numpy(writable=True)
     rest = np.flatnonzero(~np.isfinite(cells) & texts.is_not_null().to_numpy())
     if not len(rest):
@@ -156,6 +153,10 @@ def _merge_spellings(column: Column, present: Floats, context: Context) -> Colum
     return Column(column.field, look_up(recoded.astype(np.float64), column.values), [levels[code] for code in kept])
 
 
+def _none_read(texts: pl.Series) -> pl.Series:
+    return pl.repeat(None, len(texts), dtype=pl.Float64, eager=True)
+
+
 def _usual_numbers(texts: pl.Series, field: Field) -> pl.Series:
     if field.decimal == "." and (plain := texts.cast(pl.Float64, strict=False)).null_count() == texts.null_count():
         return plain
@@ -171,11 +172,13 @@ def _usual_dates(texts: pl.Series, field: Field) -> pl.Series:
     first = next(iter(texts.drop_nulls().head(1)), "")
     shape = re.fullmatch(r"(\d+)([-/.])\d\d?\2\d+(?:([ T])\d\d?:\d\d(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?", first)
     if shape is None or not (len(shape[1]) == 4 or shape[2] == "." or field.day_first is not None):
-        return pl.repeat(None, len(texts), dtype=pl.Float64, eager=True)
+        return _none_read(texts)
     order = "Ymd" if len(shape[1]) == 4 else "dmY" if shape[2] == "." or field.day_first else "mdY"
     pattern = shape[2].join("%" + part for part in order)
     if shape[3]:
-        pattern += shape[3] + "%H:%M" + (":%S%.f" if shape[4] else "") + ("%#z" if shape[5] else "")
+        pattern += shape[3] + "%H:%M" + (":%S" if shape[4] else "")
+        fractions = shape[4] and texts.str.contains(r":\d\d\.").any()  # much slower to parse
+        pattern += ("%.f" if fractions else "") + ("%#z" if shape[5] else "")
     seconds = texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).dt.epoch("us").to_numpy() / 1e6
     # `%Y` also takes years of two digits, and of five.
     return pl.Series(np.where((seconds > -3e10) & (seconds < 2.5e11), seconds, np.nan))

@@ -35,7 +35,7 @@ def ask(pipeline, body, **options):
 def test_every_format_gives_the_training_features(name, rows):
     frame = people(120)
     pipeline, X = fitted(WRITERS["csv"](frame), "member")
-    shuffled = frame[:rows].select(extra=pl.int_range(rows), *reversed(frame.columns)).rename({"age": " AGE"})
+    shuffled = frame[:rows].select(*reversed(frame.columns), extra=pl.int_range(rows)).rename({"age": " AGE"})
     assert ask(pipeline, WRITERS[name](shuffled))[0] == X[:rows].tolist()
 
 

@@ -4,10 +4,10 @@ of RFC 4180; the standard library's reader, which can name the line at fault, ta
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from operator import call
 
 import numpy as np
 import polars as pl
@@ -16,15 +16,15 @@ from numpy.typing import NDArray
 from app.errors import Invalid, TooLarge
 from app.tables.context import Context, no_rows
 from app.tables.formats.dialect import Dialect, dialects
+from app.tables.formats.plain import Plain, plain_columns
 from app.tables.habits import settle
 from app.tables.layout import count_footers, find_layout, named
 from app.tables.rows import read_rows
-from app.tables.schema import Field, Schema
+from app.tables.schema import Schema
 from app.tables.source import File, head
-from app.tables.spelling import MISSING
-from app.tables.table import Column, Table
-from app.tables.typed import EXACT_INTEGERS, Found, typed_table
-from app.tables.words import measures, stripped
+from app.tables.table import ROWS_FOR_THREADS, Column, Table
+from app.tables.typed import Found, typed_table
+from app.tables.words import stripped
 from solver.arrays import Floats
 from solver.threads import parallel_map
 
@@ -33,12 +33,8 @@ BLOCK_BYTES = 1 << 23
 _LONGEST_LINE = 1 << 26
 _BATCH_CELLS = 1 << 19
 _FEW_ROWS = 50
+_LEAST_LINES = 5
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
-_INTEGERS = re.compile(r"(?:-?(?:0|[1-9]\d{0,14})\n)+", re.ASCII)
-_DECIMALS = {
-    mark: re.compile(rf"(?:-?(?:0|[1-9]\d{{0,14}})(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?\n)+", re.ASCII) for mark in ".,"
-}
-_UNMISTAKABLE = re.compile(r"[.,](?:\d\d?|\d{4,})\b|\b0[.,]")
 
 
 def read_delimited(file: File, context: Context) -> Table:
@@ -51,9 +47,10 @@ def read_delimited(file: File, context: Context) -> Table:
         )
         line = 2
     start = file.tell()
-    data = file.read(HEAD_BYTES) + b"".join(
-        file.readline(_LONGEST_LINE) for _ in range(3 if b"\n" in head(file, _LONGEST_LINE // 64) else 1)
-    )
+    # A few whole lines, however long, since a wide table's first line alone may fill the head.
+    data = file.read(HEAD_BYTES) + file.readline(_LONGEST_LINE)
+    while data.count(b"\n") < _LEAST_LINES and len(data) < _LONGEST_LINE and (more := file.readline(_LONGEST_LINE)):
+        data += more
     whole = not file.read(1)
     lines = io.StringIO(data.decode(errors="ignore"), newline="").readlines()
     _check_widths(lines, context)
@@ -89,14 +86,6 @@ class _Malformed(Invalid):
     """The file does not fit a dialect, though it may fit the next."""
 
 
-@dataclass(frozen=True)
-class _Plain:
-    """A column whose first rows hold nothing but plain numbers, so that Polars can parse it as it reads."""
-
-    field: Field
-    missing: str | None  # the file's word for a missing value
-
-
 class _Reader:
     def __init__(self, file: File, dialect: Dialect, context: Context) -> None:
         self.file, self.dialect, self.context = file, dialect, context
@@ -117,7 +106,7 @@ class _Reader:
         if context.schema is not None and whole and len(sample) <= _FEW_ROWS:
             return self._few_rows(layout.header, context.schema)
 
-        plain = self._plain_columns([row for row in sample if len(row) == self.width], layout.header)
+        plain = plain_columns([row for row in sample if len(row) == self.width], layout.header, context)
         while isinstance(result := self._fill(plain), set):
             plain = {position: column for position, column in plain.items() if position not in result}
         cells, texts = result
@@ -149,39 +138,7 @@ class _Reader:
         ]
         return read_rows(rows, Schema(fields), self.context.limits)
 
-    def _plain_columns(self, sample: list[list[str]], header: list[str]) -> dict[int, _Plain]:
-        context, plain = self.context, {}
-        numeric = None
-        if context.schema is not None:
-            names = named(
-                header, [not any(row[at] for row in sample) for at in range(self.width)], replace(context, warnings=[])
-            )
-            wanted = context.wanted(list(names.values())) or {}
-            numeric = {at for at, name in names.items() if name in wanted and wanted[name].type == "number"}
-        for at, cells in enumerate(zip(*sample, strict=True)):
-            missing = Counter(cell for cell in cells if cell.lower() in MISSING)
-            numbers = [cell for cell in cells if cell not in missing]
-            text = "\n".join(numbers) + "\n"
-            spelling = next((word for word, _ in missing.most_common() if word), None)
-            if numeric is not None and at not in numeric:
-                continue
-            if _INTEGERS.fullmatch(text):
-                # Digits of one length may be postcodes, and the ones with a leading zero may come later.
-                if len(numbers[0]) < 4 or len(set(map(len, numbers))) > 1:
-                    plain[at] = _Plain(Field("", "number", whole=True), spelling)
-                continue
-            for mark in (".", ","):
-                if (
-                    context.options.decimal in (None, mark)
-                    and _DECIMALS[mark].fullmatch(text)
-                    and (context.options.decimal or _UNMISTAKABLE.search(text))
-                ):
-                    plain[at] = _Plain(Field("", "number", decimal=mark), spelling)
-                    context.reading.decimal = context.reading.decimal or mark
-                    break
-        return plain
-
-    def _fill(self, plain: dict[int, _Plain]) -> tuple[Floats, dict[int, pl.Series]] | set[int]:
+    def _fill(self, plain: dict[int, Plain]) -> tuple[Floats, dict[int, pl.Series]] | set[int]:
         """The plain columns' cells and the others' texts; or else the columns that turned out not to be plain."""
         cells = np.empty((self._most_rows(), self.width), order="F")
         texts: dict[int, list[pl.Series]] = {at: [] for at in range(self.width) if at not in plain}
@@ -190,8 +147,8 @@ class _Reader:
             for at in texts:
                 texts[at].append(batch.to_series(at))
             room = cells[rows : rows + len(batch)]
-            jobs = [(batch.to_series(at), column.field, room[:, at]) for at, column in plain.items()]
-            fitted = parallel_map(lambda job: _copy_plain(*job), jobs)
+            jobs = [partial(column.copy, batch.to_series(at), room[:, at]) for at, column in plain.items()]
+            fitted = parallel_map(call, jobs) if len(batch) > ROWS_FOR_THREADS else list(map(call, jobs))
             if not all(fitted):
                 return {at for at, fits in zip(plain, fitted, strict=True) if not fits}
             rows += len(batch)
@@ -209,7 +166,7 @@ class _Reader:
             )
         return int(min(ends, (self.end - self.start) // self.width + 1))
 
-    def _batches(self, plain: dict[int, _Plain]) -> Iterator[pl.DataFrame]:
+    def _batches(self, plain: dict[int, Plain]) -> Iterator[pl.DataFrame]:
         at = self.start
         while at < self.end and self.dialect.quoting != "backslash" and self.dialect.separator != " ":
             self.file.seek(at)
@@ -228,7 +185,7 @@ class _Reader:
         if batch:
             yield _frame(batch)
 
-    def _parse(self, block: bytes, plain: dict[int, _Plain], last: bool) -> tuple[pl.DataFrame, int] | None:
+    def _parse(self, block: bytes, plain: dict[int, Plain], last: bool) -> tuple[pl.DataFrame, int] | None:
         """The whole rows of a block and how many bytes they take, unless it breaks the rules."""
         separator, quoted = ord(self.dialect.separator), self.dialect.quoting == "doubled" and b'"' in block
         data = np.frombuffer(block, np.uint8)
@@ -236,6 +193,8 @@ class _Reader:
         if len(quotes) % 2 or not (last or block.endswith(b"\n")):
             ends = _outside(np.flatnonzero(data == _NEWLINE), quotes)
             return self._parse(block[: ends[-1] + 1], plain, False) if len(ends) and not last else None
+        if np.count_nonzero(data == _NEWLINE) * self.width > 2 * len(data):  # Polars would fill out every blank line
+            return None
         before, after = data[quotes[::2][quotes[::2] > 0] - 1], data[quotes[1::2][quotes[1::2] < len(data) - 1] + 1]
         edges = np.isin(np.arange(256), [separator, _QUOTE, _NEWLINE, _RETURN])
         if not (edges[before].all() and edges[after].all()):
@@ -243,7 +202,7 @@ class _Reader:
         if b"\r" in block and (data[_outside(np.flatnonzero(data[:-1] == _RETURN), quotes) + 1] != _NEWLINE).any():
             return None
 
-        commas = any(column.field.decimal == "," for column in plain.values())
+        commas = any(column.field.decimal == "," and not column.field.whole for column in plain.values())
         typed = {
             str(at): pl.Int64 if column.field.whole else pl.Float64
             for at, column in plain.items()
@@ -329,16 +288,3 @@ def _frame(rows: list[Sequence[str]]) -> pl.DataFrame:
 
 def _outside(positions: NDArray[np.intp], quotes: NDArray[np.intp]) -> NDArray[np.intp]:
     return positions[np.searchsorted(quotes, positions) % 2 == 0] if len(quotes) else positions
-
-
-def _copy_plain(series: pl.Series, field: Field, room: Floats) -> bool:
-    """Fills `room`, and says whether every value is such a number as the column's first ones were."""
-    if series.dtype == pl.String:
-        texts = stripped(series)
-        room[:], strays = measures(texts, field)
-        if strays or (field.whole and texts.filter(~np.isnan(room)).str.contains(r"[.,eE]|^0\d").any()):
-            return False
-    else:
-        room[:] = series.to_numpy()
-    limit = EXACT_INTEGERS if field.whole else np.inf
-    return not (len(room) and (np.fmax.reduce(room) >= limit or np.fmin.reduce(room) <= -limit))
