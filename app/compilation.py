@@ -9,13 +9,13 @@ import numba
 from filelock import FileLock
 from numba.core.registry import cpu_target
 
-from solver.compiled import _cache_folder
+from solver.compiled import cache_folder
 
 
 @contextmanager
 def one_compiler(kernels: str) -> Iterator[None]:
     """Around a warm-up. Once that has been through on this kind of CPU, processes no longer take turns."""
-    folder = Path(_cache_folder())
+    folder = Path(cache_folder())
     target = repr((numba.__version__, cpu_target.target_context.codegen().magic_tuple()))
     compiled = folder / f"{kernels}-{hashlib.sha256(target.encode()).hexdigest()[:16]}.compiled"
     if not compiled.exists():
