@@ -59,7 +59,7 @@ async def import_version(request: Request, response: Response, services: Provide
     async with received_files(request, services.settings.max_predict_mb, "range", "names") as received:
 
         def store() -> versions.Version:
-            contents = {field: file.path.read_bytes() for field, file in received.items()}
+            contents = {field: file.read() for field, file in received.items()}
             model = exchange.import_model(contents["file"], contents.get("range"), contents.get("names"))
             return versions.add(services.db, name, native.dumps(model), model.card.model_dump(mode="json"))
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from app.api.explanations import explainer_of
 from app.api.predictions import predictor_for
 from app.api.routing import allow, new_router
-from app.api.schemas import Answerer, Ref, files
+from app.api.schemas import Answerer, Ref, files, prefilled
 from app.learning import plots
 from app.serving.predictor import run
 
@@ -38,7 +38,7 @@ async def list_plots(request: Request, ref: Ref) -> PlotList:
 async def get_plot(
     request: Request,
     ref: Ref,
-    kind: Annotated[plots.Kind, Path(description="What to draw.")],
+    kind: Annotated[plots.Kind, Path(description="What to draw.", openapi_examples=prefilled("boundary"))],
     options: Annotated[plots.PlotOptions, Query()],
 ) -> Response:
     """A plot in the columns' own units."""
