@@ -14,11 +14,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ENGINE = Path(__file__).parent / "engine"
 _REORDERING = {"reassoc", "contract", "nsz"}  # lets sums vectorise, and keeps infinity and NaN
+_COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = {**_COMMON, "no_cpython_wrapper": True, "fastmath": False}
 
 
 def compiled(function: Function) -> Function:
     """Compile at the first call, keeping IEEE arithmetic."""
-    return _compile(function)
+    return _compile(function, fastmath=False)
 
 
 def vectorised(function: Function) -> Function:
@@ -26,17 +28,27 @@ def vectorised(function: Function) -> Function:
     return _compile(function, fastmath=_REORDERING)
 
 
+def inner(function: Function) -> Function:
+    """For a function that only compiled code calls. It is cached as a part of its callers."""
+    return cast(Function, numba.njit(function, **_INNER))
+
+
+def leaf(function: Function) -> Function:
+    """An inner function that allocates nothing, and so need not count references, which threads would contend for."""
+    return cast(Function, numba.njit(function, _nrt=False, **_INNER))
+
+
 def _compile(function: Function, **options: Any) -> Function:
     # numba reads its cache folder as it decorates, so the setting is ours only for that moment.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, cache_folder()
     try:
-        return cast(Function, numba.njit(function, nogil=True, cache=True, error_model="numpy", **options))
+        return cast(Function, numba.njit(function, nogil=True, cache=True, **_COMMON, **options))
     finally:
         numba.config.CACHE_DIR = theirs
 
 
 @cache
-def _cache_folder() -> str:
+def cache_folder() -> str:
     """Named after the engine's source, since numba misses a change to a callee in another file."""
     source = b"".join(path.read_bytes() for path in sorted(_ENGINE.glob("*.py")))
     name = "svmd-" + hashlib.sha256(source).hexdigest()[:16]

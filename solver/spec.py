@@ -40,14 +40,22 @@ class Spec:
     epsilon: float = 0.1
     tol: float = 1e-3
     class_weight: str | tuple[float, ...] | None = None  # "balanced", or a factor for each class
-    loss: str = "hinge"
+    loss: str = "hinge"  # or "squared_hinge", which for a regressor squares its own loss
     multiclass: str = "ovo"
-    intercept_scaling: float | None = None  # linear only: the intercept is the weight of a constant feature of this size
+    intercept_scaling: float | None = (
+        None  # linear only: the intercept is the weight of a constant feature of this size
+    )
     max_steps: int | None = None
     landmarks: int | None = None  # fit a low-rank model with at most this many support vectors
     memory_mb: float = 200.0  # for cached kernel values
-    seed: int = 0
+    patience: int | None = None  # passes without progress that end a perceptron; without it only separation does
+    seed: int = 0  # a negative one keeps a perceptron from shuffling
 
 
 Watch = Callable[[float], Any]
 """Told the share of the work that is done, between blocks and from any thread. It stops the fit by raising."""
+
+
+def rounding_allowance(tol: float) -> float:
+    """How far float32 may move a decision value: well inside what the fit itself leaves open."""
+    return min(tol, 1e-3) / 4
