@@ -74,7 +74,9 @@ def test_telco_from_upload_to_a_batch_download(page, shared_server, real_data, n
     press(page, "Predict")
     stays = shared_server.predict(name, [row])["probabilities"][0][0]
     expect(section(page, "Try a row")).to_contain_text(f"No{stays:.1%}")
-    expect(section(page, "Try a row")).to_contain_text(re.compile(r"Why.*tenure−[\d.]+.*speak for Yes"))
+    (shares,) = shared_server.predict(name, [row], "explain")["contributions"]
+    strongest = max(shares, key=lambda column: abs(shares[column]))
+    expect(section(page, "Try a row")).to_contain_text(f"Why{strongest}{'+' if shares[strongest] > 0 else '−'}")
 
     result = batch_result(page)
     assert result["customerID"].equals(pl.read_csv(telco, infer_schema=False)["customerID"])
@@ -202,7 +204,7 @@ def test_refusals_are_shown_where_they_happen(page, shared_server, refusals, nam
     expect(page.get_by_role("alert")).to_contain_text(name)
     page.get_by_role("link", name="New dataset").click()
     drop(page, "empty.csv", "")
-    expect(page.get_by_role("alert")).to_contain_text("empty")
+    expect(page.get_by_role("alert")).to_contain_text("no rows")
 
     shared_server.train(name, shared_server.upload(csv_text("moons")), target="moon", validation="none")
     page.goto(f"{shared_server.url}/#/models/{name}")

@@ -11,7 +11,7 @@ const METRICS = {
 };
 
 export function number(value) {
-  if (value == null) return "";
+  if (typeof value !== "number") return typed(value); // null, or an integer that is too long to be a number
   const size = Math.abs(value);
   if (size && (size < 1e-4 || size >= 1e15)) return value.toExponential(2);
   const digits = size >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
