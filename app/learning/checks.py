@@ -1,7 +1,5 @@
 """Refusals of a training request whose options contradict each other, or the data."""
 
-from solver.kernels import check_precomputed
-
 from app.errors import Invalid
 from app.learning.features import Pipeline
 from app.learning.metrics import CLASSIFICATION, REGRESSION
@@ -9,6 +7,7 @@ from app.learning.problem import Problem, feasible_nu
 from app.learning.request import Task, TrainRequest
 from app.tables import Table
 from solver.errors import SolverError
+from solver.kernels import check_precomputed
 
 NEED_VALIDATION = ("metric", "time_limit", "probability", "false_alarm_rate")
 
@@ -71,7 +70,7 @@ def data_suits_options(problem: Problem, uploaded_rows: int) -> None:
         for spec in (spec for spec in problem.grid if spec.type == "nu_svc"):
             if spec.nu > (most := feasible_nu(spec, examples.y, examples.weight)) * (1 + 1e-9):
                 raise Invalid(
-                    "infeasible_nu",
+                    "nu_too_large",
                     f"svm.nu {spec.nu:g} is too large for classes of these sizes. The largest nu is {most:.10g}.",
                 )
     if problem.precomputed:

@@ -4,7 +4,6 @@ import time
 from dataclasses import replace
 
 import numpy as np
-from solver.machine import Machine
 
 from app.errors import Invalid, Notice
 from app.learning.assessment import assess, baseline_warning
@@ -22,6 +21,7 @@ from app.learning.samples import Sample
 from app.learning.validation import choose, cross_answer
 from app.tables import Table
 from solver.errors import SolverError
+from solver.machine import Machine
 
 SAMPLE_ROWS = 1_000
 SAMPLE_VALUES = 100_000
@@ -71,7 +71,7 @@ def _fit(planned: Plan, candidate: Candidate, progress: Progress) -> Model:
     problem, spec = planned.problem, final_spec(planned.problem, candidate)
     training, machine = fit_candidate(problem, candidate, problem.all_rows, progress)
     exact_after_all = spec.landmarks is None and problem.landmarks is not None
-    report = {name: value for name, value in machine.report.items() if np.isfinite(value)}
+    report = {name: value for name, value in machine.report.items() if np.isscalar(value) and np.isfinite(value)}
     card = Card(
         task=problem.task,
         target=planned.target,

@@ -23,7 +23,7 @@ def test_the_label_is_the_largest_weighted_probability_and_weights_move_it(svm_t
     X, y = blobs(800, spread=3)
     keep = (y == 0) | (np.arange(800) < 160)
     table = table_of(X[keep], y=y[keep])
-    options = FIXED if svm_type == "c_svc" else {"type": "nu_svc", "nu": 0.3, "gamma": 0.05}
+    options = FIXED if svm_type == "c_svc" else {"type": "nu_svc", "gamma": 0.05}
     plain, balanced = (fit(table, svm=options | extra).predict(table) for extra in ({}, {"class_weight": "balanced"}))
     assert list(plain.values) == list(plain.probabilities.argmax(axis=1))
     assert list(balanced.values) == list((balanced.probabilities / np.bincount(y[keep])).argmax(axis=1))
