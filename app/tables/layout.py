@@ -132,7 +132,7 @@ class _Top:
         ):
             raise Invalid(
                 "ambiguous_header",
-                f"The first line, {listing(self.rows[0])}, has fewer values than the {self.width} of the rows below it. "
+                f"The first line, {listing(self.rows[0])}, has fewer values than the {self.width} of later rows. "
                 "Name every column, or pass the right `separator`, or `header=false` if the line is a title.",
             )
         return None

@@ -86,6 +86,7 @@ def test_useless_columns_are_left_out_with_a_reason():
     columns = {
         "x": X[:, 0],
         "n": np.arange(200),
+        "shuffled": r.permutation(200) + 900,
         "customerID": r.permutation(200) + 5000,
         "code": [f"k{n}" for n in range(200)],
         "epoch": np.full(200, 1.7e9),
@@ -93,7 +94,7 @@ def test_useless_columns_are_left_out_with_a_reason():
         "nothing": [None] * 200,
     }
     table = table_of(columns)
-    reasons = [None, "row_number", "identifier", "identifier", "constant", "constant", "empty"]
+    reasons = [None, "row_number", "row_number", "identifier", "identifier", "constant", "constant", "empty"]
     assert [offered.reason for offered in choose_inputs(table)] == reasons
     assert for_rows(fit(table), [{"x": 0}])[0].shape == (1, 1)
     assert [offered.used for offered in choose_inputs(table, features=["n", "x"])] == [True, True]

@@ -132,6 +132,10 @@ def test_an_imported_model_can_count_values_past_its_width():
         assert ask(pipeline, body) == ([[1, 0, 5]], {})
 
 
+def test_a_vector_of_one_value_takes_bare_numbers():
+    assert ask(Pipeline.for_libsvm(1), "1.25\n8.5\n") == ([[1.25], [8.5]], {})
+
+
 def test_a_stored_dataset_gives_each_bad_row_a_sentence():
     pipeline, _ = fitted(SHOPS, "label")
     _, errors = conform_rows(upload("zip,land,size\n1,DE,1\n2,DE,big\n3,DE,\n4,DE,2\n").table, pipeline.schema)

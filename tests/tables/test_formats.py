@@ -172,6 +172,13 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(name):
             assert len(upload(bytes(damaged[: r.integers(len(content))] if trial % 4 == 0 else damaged)).table)
 
 
+def test_a_wrong_length_in_an_arrow_file_does_not_end_the_process():
+    content = written(pl.DataFrame({"x": np.arange(777.0)}).write_ipc, compression="zstd")
+    for length in (777, 777 * 8):
+        with pytest.raises(ServiceError):
+            read_file(content.replace(length.to_bytes(8, "little"), (1 << 50).to_bytes(8, "little")))
+
+
 def test_profile():
     found = profile(read_file(b"x,kind,day\n1,a,2024-01-02\n3,b,2024-01-01\n,a,\n").table)
     x, kind, day = found.columns

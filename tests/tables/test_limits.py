@@ -3,6 +3,7 @@ import gzip
 import io
 import sys
 import tracemalloc
+import zipfile
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from app.errors import TooLarge
 from app.settings import Settings
 from app.tables import Field, Limits, Schema, read_body, read_file
 from benchmarks.upload import peak_memory, write_csv
-from tests.tables.helpers import WRITERS, npy, refused
+from tests.tables.helpers import WRITERS, npy, refused, written
 
 SMALL = Limits(max_bytes=1 << 20, max_columns=10, max_cell_length=100, max_feature_index=1000, max_json_depth=4)
 
@@ -59,11 +60,23 @@ def far_corner():
     return file.getvalue()
 
 
+def unplaced_cells():
+    file, original = io.BytesIO(), zipfile.ZipFile(io.BytesIO(far_corner()))
+    with zipfile.ZipFile(file, "w") as archive:
+        for name in original.namelist():
+            archive.writestr(
+                name, original.read(name).replace(b'<c r="XFD1048576">', b"<c><v>1</v></c>" * 9999 + b"<c>")
+            )
+    return file.getvalue()
+
+
 SWELLING = {
     "gzip": lambda: gzip.compress(b"1,2\n" * 250_000) * 1000,
     "bzip2": lambda: bz2.compress(b"1,2\n" * 50_000) * 5000,
     "parquet rows": lambda: WRITERS["parquet"](pl.select(x=pl.repeat(1, 3_000_000))),
     "parquet text": lambda: WRITERS["parquet"](pl.select(x=pl.repeat("a" * 90, 100_000))),
+    "arrow": lambda: written(pl.select(x=pl.lit("a" * 50_000_000)).write_ipc, compression="zstd"),
+    "xlsx without cell names": unplaced_cells,
     "npy header": lambda: npy(np.zeros((1, 1))).replace(b"(1, 1), }" + b" " * 9, b"(9999999999, 1), }"),
     "xlsx": far_corner,
 }
@@ -85,6 +98,10 @@ def test_a_small_file_that_would_swell_is_refused_in_little_memory(name):
 def test_an_endless_line(above, line):
     with pytest.raises(TooLarge):
         read_file(above + line * ((70 << 20) // len(line)))
+
+
+def test_blank_lines_below_a_wide_row_take_no_room():
+    assert len(read_file((b"1," * 4999 + b"1\n") * 9 + b"\n" * 2_000_000).table) == 9
 
 
 def test_the_defaults_admit_wide_and_long_data():

@@ -17,6 +17,7 @@ __all__ = ["Input", "Recipe", "Scale", "choose_inputs"]
 
 _ID_NAME = re.compile(r"(?i:(?:^|[^a-z])(?:id|uuid|index|idx|row|rowid|rownumber|unnamed: ?0))$|[a-z](?:Id|ID)$")
 _ROWS_TO_JUDGE = 10
+_LONG_COUNT = 200
 _DISTINCT_SHARE_OF_IDS = 0.95
 
 Reason = Literal["empty", "constant", "identifier", "row_number", "absolute_time"]
@@ -98,5 +99,8 @@ def _reason_to_drop(column: Column, vouched: bool, scale: Scale, anomaly: bool) 
                 return "identifier"
         # Gaps are allowed, since rows get filtered and held out.
         if 0 <= values[0] <= 2 and values[-1] <= 1.5 * len(values) and (np.diff(values) > 0).all():
+            return "row_number"
+        # A count from elsewhere, or a shuffled one. A short run, such as years, may well be a measurement.
+        if len(values) >= _LONG_COUNT and np.ptp(values) == len(values) - 1 == len(np.unique(values)) - 1:
             return "row_number"
     return None

@@ -2,32 +2,38 @@
 
 import math
 import tokenize
+from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.lib import format as npy
 
 from app.errors import Invalid
 from app.tables.context import Context
+from app.tables.options import Limits
 from app.tables.rows import read_matrix
 from app.tables.schema import numbered
-from app.tables.source import File, damaged, head
+from app.tables.source import File, damaged
 from app.tables.sparse import STRUCT_FIELDS, from_struct
 from app.tables.table import Table
 from app.tables.typed import Found, typed_table
 
 _BATCH_CELLS = 1 << 22
+_FRAME_MAGIC = {"zstd": 0xFD2FB528, "lz4": 0x184D2204}
 
 
 def read_columnar(file: File, context: Context) -> Table:
     parquet = context.reading.format == "parquet"
     try:
-        if parquet or head(file, 6) == b"ARROW1":
-            scan = pl.scan_parquet(file) if parquet else pl.scan_ipc(file)
-        else:
-            scan = pl.read_ipc_stream(file).lazy()
-        frame = _collect(scan, context)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        batches, size = [], 0
+        for batch in (_parquet_batches if parquet else _arrow_batches)(file, context.limits):
+            batches.append(batch)
+            context.limits.check_bytes(size := size + _size(batch))
+        frame = pl.concat(batches) if batches else pl.DataFrame()
+    except (pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
         raise damaged("Parquet" if parquet else "Arrow", error) from error
     columns = [part for series in frame for part in _flat(series) if part.name != "__index_level_0__"]
     names = context.column_names([series.name for series in columns])
@@ -42,18 +48,48 @@ def read_columnar(file: File, context: Context) -> Table:
     return typed_table(found, context)
 
 
-def _collect(scan: pl.LazyFrame, context: Context) -> pl.DataFrame:
-    """A small file can unpack to any size, so it is measured before it is read, and again as it is."""
-    width = max(1, len(scan.collect_schema()))
-    context.limits.check_columns(width)
-    context.limits.check_bytes(8 * width * scan.select(pl.len()).collect().item())
-    batches, size = [], 0
-    for batch in scan.collect_batches(chunk_size=max(1, _BATCH_CELLS // width), lazy=True):
-        batches.append(batch)
-        # Equal texts may share their bytes, but each is worked on by itself.
-        texts = sum(series.str.len_bytes().cast(pl.Int64).sum() for series in batch if series.dtype == pl.String)
-        context.limits.check_bytes(size := size + int(max(batch.estimated_size(), texts)))
-    return pl.concat(batches) if batches else pl.DataFrame()
+def _parquet_batches(file: File, limits: Limits) -> Iterator[pl.DataFrame]:
+    """A small file can unpack to any size, so its footer is asked first."""
+    footer = pq.read_metadata(file)
+    limits.check_columns(len(footer.schema.to_arrow_schema()))
+    chunks = [footer.row_group(g).column(c) for g in range(footer.num_row_groups) for c in range(footer.num_columns)]
+    limits.check_bytes(sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks))
+    limits.check_bytes(8 * footer.num_rows * footer.num_columns)
+    file.seek(0)
+    yield from pl.scan_parquet(file).collect_batches(chunk_size=1 + _BATCH_CELLS // (1 + footer.num_columns), lazy=True)
+
+
+def _arrow_batches(file: File, limits: Limits) -> Iterator[pl.DataFrame]:
+    """Read by Arrow's own library, since a wrong length in a damaged file makes Polars end the process."""
+    data = file.read()
+    limits.check_bytes(_compressed_buffers_size(data))
+    if data.startswith(b"ARROW1"):
+        reader = pa.ipc.open_file(data)
+        batches = map(reader.get_batch, range(reader.num_record_batches))
+    else:
+        batches = reader = pa.ipc.open_stream(data)
+    limits.check_columns(len(reader.schema))
+    for batch in batches:
+        limits.check_bytes(8 * batch.num_rows * batch.num_columns)
+        batch.validate(full=True)
+        yield pl.DataFrame(batch)
+
+
+def _compressed_buffers_size(data: bytes) -> int:
+    """Each is its unpacked length in eight bytes, then a frame. A frame that does not unpack was only a number."""
+    total, words = 0, np.frombuffer(data, "<i8", len(data) // 8)
+    for codec, magic in _FRAME_MAGIC.items():
+        for at in np.flatnonzero(words[1:].view("<u4")[::2] == magic).tolist():
+            with suppress(OSError):
+                pa.input_stream(memoryview(data)[8 * at + 8 :], codec).read(1)
+                total += max(0, int(words[at]))
+    return total
+
+
+def _size(batch: pl.DataFrame) -> int:
+    """Equal texts may share their bytes, but each is worked on by itself."""
+    texts = [series.cast(pl.String) for series in batch if series.dtype in (pl.String, pl.Categorical, pl.Enum)]
+    return int(max(batch.estimated_size(), sum(series.str.len_bytes().cast(pl.Int64).sum() for series in texts)))
 
 
 def _flat(series: pl.Series) -> list[pl.Series]:

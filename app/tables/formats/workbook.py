@@ -18,6 +18,9 @@ from app.tables.table import Table
 from app.tables.typed import EXACT_INTEGERS, typed_table
 
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
+_CELL = re.compile(rb"<(?:\w+:)?c[\s>/]")
+_UNPLACED_CELL = re.compile(rb"<(?:\w+:)?c(?=[\s>/])(?![^<>]*\sr=)")
+_ROW = re.compile(rb"""<(?:\w+:)?row\b(?:[^<>]*?\sr=["'](\d+))?""")
 _CELL_BYTES = 32  # what the parser takes for each cell of a sheet's rectangle, filled or not
 _FIRST_ROWS = 200
 
@@ -64,11 +67,14 @@ def _check_size(archive: zipfile.ZipFile, context: Context) -> None:
         width, height, carried = 0, 0, b""
         with archive.open(member) as content:
             for piece in pieces(content):
-                if cells := _FILLED_CELL.findall(carried + piece):
+                text, carried = carried + piece, piece[-200:]
+                if cells := _FILLED_CELL.findall(text):
                     letters, numbers = zip(*cells, strict=True)
                     width = max(width, *map(_column_number, set(letters)))
                     height = max(height, *map(int, set(numbers)))
-                carried = piece[-200:]
+                if _UNPLACED_CELL.search(text):  # it follows the cell before it, in the row that it is in
+                    width = max(width, *(len(_CELL.findall(row)) for row in _ROW.split(text)[::2]))
+                    height = max([height, *(int(number) for number in _ROW.findall(text) if number)])
         context.limits.check_bytes(_CELL_BYTES * width * height)
 
 
