@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import orjson
 import pytest
-from libsvm import svmutil
+from libsvm import svm, svmutil
 from scipy import sparse
 
 from app import tables
@@ -44,12 +44,16 @@ class Libsvm:
         svmutil.svm_save_model(str(self.folder / "model"), svmutil.svm_train(list(y), rows, f"-q {options}"))
         return (self.folder / "model").read_bytes()
 
-    def predict(self, text, rows, options=""):
+    def predict(self, text, rows, probabilities=False):
+        """By the C functions: svmutil.svm_predict overruns its buffer on a nu_svc of more than two classes."""
         (self.folder / "model").write_bytes(text)
-        labels, _, values = svmutil.svm_predict(
-            [], rows, svmutil.svm_load_model(str(self.folder / "model")), f"-q {options}"
-        )
-        return np.array(labels), np.array(values)
+        model = svmutil.svm_load_model(str(self.folder / "model"))
+        classes, precomputed = model.get_nr_class(), b"precomputed" in text
+        function = svm.libsvm.svm_predict_probability if probabilities else svm.libsvm.svm_predict_values
+        values = np.zeros((len(rows), classes if probabilities else classes * (classes - 1) // 2))
+        nodes = [svm.gen_svm_nodearray(row, isKernel=precomputed)[0] for row in rows]
+        labels = [function(model, row, np.ctypeslib.as_ctypes(out)) for row, out in zip(nodes, values, strict=True)]
+        return np.array(labels), values
 
     def scale(self, rows, y=None, ranges=None, options=()):
         """Returns the scaled targets and rows, and the range file."""
@@ -102,8 +106,8 @@ def test_we_predict_as_libsvm_does_from_its_models(libsvm, svm_type, target, ker
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize(("svm_type", "target"), [*TYPES, ("svdd", None)])
 def test_libsvm_predicts_as_we_do_from_our_models(libsvm, svm_type, target, kernel):
-    svm = {"type": svm_type, "kernel": kernel} | ({"nu": 0.3} if svm_type not in ("c_svc", "epsilon_svr") else {})
-    model = trained(frame_of(Z + SHIFT, TARGETS.get(target)), target and "y", svm=svm, scale="none")
+    options = {"type": svm_type, "kernel": kernel} | ({"coef0": -1} if kernel == "sigmoid" else {})
+    model = trained(frame_of(Z + SHIFT, TARGETS.get(target)), target and "y", svm=options, scale="none")
     if svm_type == "svdd" and kernel != "rbf":
         return refused("cannot_export", "svdd", export_model, model, "libsvm")
     text = export_model(model, "libsvm")
@@ -144,7 +148,7 @@ def test_probabilities_are_libsvms_in_and_out_again(libsvm, y):
     model = import_model(text)
     ours = model.predict(rows_for(model, NEW_Z))
     for file in (text, export_model(model, "libsvm")):
-        labels, probabilities = libsvm.predict(file, NEW_Z, "-b 1")
+        labels, probabilities = libsvm.predict(file, NEW_Z, probabilities=True)
         order = [labels_in(file).index(label) for label in model.card.classes]
         np.testing.assert_allclose(ours.probabilities, probabilities[:, order], atol=1e-3)
         assert ours.predictions == labels.tolist()
@@ -152,11 +156,11 @@ def test_probabilities_are_libsvms_in_and_out_again(libsvm, y):
 
 @pytest.mark.parametrize("target", ["two", "many"])
 def test_our_calibration_leaves_as_the_nearest_sigmoids(libsvm, target):
-    svm = {"kernel": "rbf", "C": 3, "gamma": 0.1}
-    model = trained(frame_of(Z, TARGETS[target]), svm=svm, scale="none", validation={"folds": 3})
+    options = {"kernel": "rbf", "C": 3, "gamma": 0.1}
+    model = trained(frame_of(Z, TARGETS[target]), svm=options, scale="none", validation={"folds": 3})
     text = export_model(model, "libsvm")
     order = [labels_in(text).index(label) for label in model.card.classes]
-    gap = libsvm.predict(text, NEW_Z, "-b 1")[1][:, order] - model.predict(rows_for(model, NEW_Z)).probabilities
+    gap = libsvm.predict(text, NEW_Z, probabilities=True)[1][:, order] - model.predict(rows_for(model, NEW_Z)).probabilities
     assert np.abs(gap).mean() < 0.03
 
 

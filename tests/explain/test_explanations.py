@@ -99,7 +99,7 @@ def test_walks_are_exact_where_columns_interact_in_pairs():
     def function(points, _=None):
         return ((points @ form) * np.sin(points)).sum(axis=1)
 
-    walks = Walks.through(typical, function(typical), 5)
+    walks = Walks.through(typical, typical, 5)
     found = walks.shares(function, rows, np.arange(5), np.tile(function(walks.starts), (3, 1)), function(rows))
     np.testing.assert_allclose(found, [shapley_by_definition(function, row, typical) for row in rows], atol=1e-12)
 

@@ -46,13 +46,12 @@ def import_text(content: bytes, scaling: bytes | None = None, names: bytes | Non
 
 
 def as_model(file: ModelFile, scaling: Scaling | None, names: Names) -> Model:
-    precomputed = file.kernel.name == "precomputed"
+    count, precomputed = file.vectors.shape[0], file.kernel.name == "precomputed"
     if precomputed and scaling is not None:
         raise Invalid("no_effect", "A precomputed kernel is never scaled. Send the model without a range file.")
     first, pipeline = _pipeline(file, scaling, names.inputs)
-    if file.kernel.name == "linear" and len(file.rho) * pipeline.n_features > MOST_VALUES:
+    if file.kernel.name == "linear" and len(file.rho) * max(count, pipeline.n_features) > MOST_VALUES:
         raise TooLarge("model_too_large", f"This linear model would have over {MOST_VALUES:,} weights.")
-    count = file.vectors.shape[0]
     if precomputed:
         support, vectors = file.vectors.data.astype(np.int64) - 1, np.empty((count, 0))
     else:
@@ -87,8 +86,9 @@ def as_model(file: ModelFile, scaling: Scaling | None, names: Names) -> Model:
         fit=FitCard(support_vectors=count),
         warnings=[] if first else [_FROM_ZERO],
     )
+    libsvm_ties = sign < 0 or len(file.coef) > 1  # A decision value of exactly 0 goes to the file's second label.
     calibration = platt and PairwisePlatt(platt[0], sign * platt[1])
-    return Model(card, pipeline, machine, _target_scale(file, scaling), calibration, libsvm_ties=True)
+    return Model(card, pipeline, machine, _target_scale(file, scaling), calibration, libsvm_ties=libsvm_ties)
 
 
 _FROM_ZERO = Notice("zero_based", "This model's indices start at 0, so position 0 of an array row is index 0.")

@@ -70,7 +70,12 @@ def _of_products(graph: Graph, machine: Machine, products: str) -> str:
 
 
 def _strangeness(graph: Graph, machine: Machine, decision: str, exponents: str | None) -> str:
-    return graph("Neg", decision)
+    """As `Machine.strangeness`."""
+    coef, level = machine.coef[0], -machine.intercept[0]
+    if exponents is None or level <= 0 or coef.min() < 0 or not coef.any():
+        return graph("Neg", decision)
+    terms = graph("Add", exponents, np.log(np.maximum(coef, np.finfo(float).tiny)))
+    return graph("Sub", np.log(level), graph("ReduceLogSumExp", terms, axes=[1]))
 
 
 def _classify(graph: Graph, model: Model, decision: str) -> None:
@@ -80,15 +85,21 @@ def _classify(graph: Graph, model: Model, decision: str) -> None:
         ranking = graph("MatMul", decision, [[-1.0, 1.0]])
     elif machine.class_counts is not None:
         first, second = np.eye(classes)[np.array(np.triu_indices(classes, 1))]
-        wins = graph("Cast", graph("Greater", decision, 0.0), to=element_type(np.float64))
+        wins = graph(
+            "Cast",
+            graph("Greater" if model.libsvm_ties else "GreaterOrEqual", decision, 0.0),
+            to=element_type(np.float64),
+        )
         votes, total = graph.affine(wins, first - second, second.sum(axis=0)), graph("MatMul", decision, first - second)
         scores = graph("Add", votes, graph("Div", total, graph("Mul", graph("Add", graph("Abs", total), 1.0), 3.0)))
         ranking = votes if model.libsvm_ties else scores
     probabilities = _probabilities(graph, model, decision)
     if probabilities is not None:
         ranking = probabilities if model.class_weight is None else graph("Mul", probabilities, model.class_weight)
-    labels = _label_array(model)
-    graph.output("predictions", graph("Gather", labels, graph("ArgMax", ranking, axis=1)), labels.dtype)
+    labels, last = _label_array(model), int(classes == 2 and model.libsvm_ties and probabilities is None)
+    graph.output(
+        "predictions", graph("Gather", labels, graph("ArgMax", ranking, axis=1, select_last_index=last)), labels.dtype
+    )
     if probabilities is not None:
         graph.output("probabilities", probabilities, np.float64, classes)
     graph.output("decision_values", scores, np.float64, classes if classes > 2 else None)

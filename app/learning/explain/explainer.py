@@ -123,8 +123,7 @@ class Explainer:
 
     @cached_property
     def _walks(self) -> Walks:
-        outputs = self._all_at(self._typical)
-        return Walks.through(self._typical, outputs.argmax(axis=1) + _ranks(outputs.max(axis=1)), len(self.columns))
+        return Walks.through(self._typical, self._expanded(self._typical), len(self.columns))
 
     def _predicted(self, table: Table) -> tuple[list[Label] | None, Ints]:
         """A classifier's labels, and which output is explained for each row."""
@@ -205,8 +204,3 @@ def _records(names: list[str], values: Floats) -> list[Shares]:
 
 def _largest_first(shares: Shares) -> Shares:
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
-
-
-def _ranks(values: Floats) -> Floats:
-    """From 0 to just under 1."""
-    return np.asarray(np.argsort(np.argsort(values, kind="stable")) / len(values))

@@ -31,11 +31,12 @@ class Walks:
     places: Ints  # (walks, columns): the step at which each column changes
 
     @classmethod
-    def through(cls, typical: Matrix, outputs: Floats, columns: int) -> "Walks":
+    def through(cls, typical: Matrix, as_features: Matrix, columns: int) -> "Walks":
+        """`as_features` are the `typical` rows as the machine sees them."""
         orders = max(1, STEPS // (2 * columns))
         if 3 * orders >= FEWEST_STARTS:
             orders = int(np.clip(orders, FEWEST_STARTS, MOST_STARTS))
-            starts = typical[_representatives(typical, outputs, orders)]
+            starts = typical[_representatives(as_features, orders)]
             orders -= orders % starts.shape[0]
         else:
             # A few rows would say more about themselves than about the data, so their mean stands in for them.
@@ -86,8 +87,7 @@ def gram(rows: Any) -> Floats:
     if not sparse.issparse(rows):
         centred = rows - rows.mean(axis=0)
         return np.asarray(centred @ centred.T)
-    products = (rows @ rows.T).toarray()
-    return np.asarray(products - products.mean(axis=0) - products.mean(axis=1)[:, None] + products.mean())
+    return _double_centred((rows @ rows.T).toarray())
 
 
 def _keep(wanted: NDArray[np.bool_], owners: Ints, rows: Any) -> Any:
@@ -95,13 +95,18 @@ def _keep(wanted: NDArray[np.bool_], owners: Ints, rows: Any) -> Any:
     return sparse.csr_array((rows.data * kept, rows.indices, rows.indptr), shape=rows.shape)
 
 
-def _representatives(rows: Matrix, outputs: Floats, count: int) -> list[int]:
-    """A row from each band of outputs, each chosen to keep the mean of those before it near the mean of all."""
+def _representatives(rows: Matrix, count: int) -> list[int]:
+    """Kernel herding: each row is the one that brings the chosen ones' distribution closest to that of them all."""
     products = gram(rows)
-    drift = np.zeros(len(outputs))
-    chosen = []
-    edges = np.linspace(0, len(outputs), min(count, len(outputs)) + 1).round().astype(np.intp)
-    for band in np.split(np.argsort(outputs, kind="stable"), edges[1:-1]):
-        chosen.append(int(band[np.argmin(2 * drift[band] + products.diagonal()[band])]))
-        drift += products[chosen[-1]]
+    distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
+    alike = _double_centred(np.exp(-2 * np.abs(distances) / (np.abs(distances).mean() or 1.0)))
+    cost, chosen = alike.diagonal().copy(), []
+    for _ in range(min(count, len(cost))):
+        chosen.append(int(cost.argmin()))
+        cost += 2 * alike[chosen[-1]]
+        cost[chosen[-1]] = np.inf
     return chosen
+
+
+def _double_centred(square: Floats) -> Floats:
+    return np.asarray(square - square.mean(axis=0) - square.mean(axis=1)[:, None] + square.mean())
