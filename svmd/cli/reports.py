@@ -10,6 +10,7 @@ Reply = Mapping[str, Any]
 MOST_CLASSES = 12
 MOST_INPUTS = 40
 MOST_SHARES = 10
+VALUES_WIDTH = 50
 _PARAMETERS = ("C", "gamma", "degree", "coef0", "nu", "epsilon")
 
 
@@ -102,8 +103,13 @@ def _values(column: Reply) -> str:
         return f"{column['width']:,} in each row"
     if column["min"] is not None:
         return f"{shown(column['min'])} to {shown(column['max'])}"
-    commonest = ", ".join(label(entry["value"])[:40] for entry in column["top"][:3])
-    return f"{commonest}, ..." if len(column["top"]) > 3 else commonest
+    commonest = [label(entry["value"]) for entry in column["top"]]
+    listed = " | ".join(commonest)
+    return (
+        listed
+        if len(listed) <= VALUES_WIDTH and len(commonest) == column["distinct"]
+        else f"{listed[:VALUES_WIDTH]}..."
+    )
 
 
 def _some(names: list[str], most: int) -> str:

@@ -27,7 +27,7 @@ def shown(value: object) -> str:
         case bool():
             return "true" if value else "false"
         case float():
-            return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+            return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
         case int():
             return f"{value:,}"
     return harmless(str(value))

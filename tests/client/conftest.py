@@ -9,12 +9,19 @@ import pytest
 from svmd import Client, SvmdWarning
 from svmd.cli import main
 from svmd.examples import EXAMPLES, csv_text
+from tests.support.server import Server
 
 
 @pytest.fixture(scope="session")
 def client(shared_server):
     with Client(shared_server.url) as connected:
         yield connected
+
+
+@pytest.fixture(scope="package")
+def keyed_server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("keyed"), api_key="the-admin-key", job_workers=0) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

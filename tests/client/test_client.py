@@ -128,13 +128,12 @@ def test_a_name_may_hold_what_an_address_would_read(client, examples, name):
     assert client.train(odd, examples["moons"], "moon", validation="none").name == odd
 
 
-def test_keys(start_server):
-    server = start_server(api_key="the-admin-key", job_workers=1)
-    with Client(server.url, "the-admin-key") as admin:
+def test_keys(keyed_server):
+    with Client(keyed_server.url, keyed_server.key) as admin:
         made = admin.create_key("predict", "shop")
-        assert [(key.id, key.name) for key in list(admin.keys())] == [(made.id, "shop")]
-        assert admin.live().live and admin.ready().workers == 1
-        with Client(server.url, made.key) as shop:
+        assert (next(admin.keys()).id, made.name) == (made.id, "shop")
+        assert admin.live().live and admin.ready().workers == 0
+        with Client(keyed_server.url, made.key) as shop:
             assert "svmd_" in shop.metrics()
             admin.revoke_key(made.id)
             with pytest.raises(SvmdError) as refusal:

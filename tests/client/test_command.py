@@ -141,15 +141,14 @@ def test_lists_and_actions(svmd, examples, name):
     assert "is ready" in svmd("status").out
 
 
-def test_keys(svmd, start_server, monkeypatch):
-    server = start_server(job_workers=0)
-    monkeypatch.setenv("SVMD_URL", server.url)
-    key = svmd("keys", "create", "--role", "admin", "--name", "ops").out
+def test_keys(svmd, keyed_server, monkeypatch):
+    monkeypatch.setenv("SVMD_URL", keyed_server.url)
     assert "SVMD_API_KEY" in svmd("keys", code=1).err
-    monkeypatch.setenv("SVMD_API_KEY", key)
+    monkeypatch.setenv("SVMD_API_KEY", keyed_server.key)
+    monkeypatch.setenv("SVMD_API_KEY", svmd("keys", "create", "--role", "admin", "--name", "ops").out)
     other = svmd("keys", "create", "--role", "predict", "--json").json
     svmd("keys", "revoke", other["id"])
-    assert [bool(key["revoked_at"]) for key in svmd("keys", "--json").json] == [True, False]
+    assert [bool(key["revoked_at"]) for key in svmd("keys", "--limit", 2, "--json").json] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -182,7 +181,7 @@ def test_with_no_server_it_says_how_to_start_one_and_examples_still_work(svmd, m
 def test_users_text_is_shown_as_typed_and_cannot_steer_the_terminal(svmd, odd_file, name):
     model = f"{name} [bold]$x^$ <b> :smile:"
     code, screen = on_a_terminal("train", model, odd_file, "-t", ODD[3], *FIXED)
-    assert code == 0
+    assert code == 0, screen
     assert [text for text in [model, *ODD, r"wipe\x1b[2Jscreen"] if text not in screen] == []
     assert "\x1b[2J" not in screen
     assert odd_file.name in svmd("datasets").out
