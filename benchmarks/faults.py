@@ -1,6 +1,7 @@
 """Random kill -9 of servers, workers, the database and the scheduler under load. A broken promise ends the run."""
 
 import argparse
+import logging
 import random
 import tempfile
 
@@ -24,6 +25,8 @@ def main():
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    faults.log.setLevel(logging.INFO)
     report = Report("Set-up", *COLUMNS.values())
     for setup in options.setup or faults.VICTIMS:
         victims = random.Random(options.seed).choices(faults.VICTIMS[setup], k=options.kills)

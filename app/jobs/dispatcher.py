@@ -19,7 +19,7 @@ from app.store import Database, attempts, blobs, jobs
 from app.store.attempts import Attempt
 from app.store.jobs import Idempotency, Job
 
-if TYPE_CHECKING:  # importing it loads NumPy, which a worker must not do before it has lowered its priority
+if TYPE_CHECKING:  # importing it loads NumPy, which would delay the start of the first worker
     from app.jobs.requests import JobRequest
 
 log = logging.getLogger(__name__)

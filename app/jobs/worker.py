@@ -9,9 +9,12 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
+NICENESS = 10
+
 
 def main() -> None:
-    _give_way_to_the_api()
     for number in (signal.SIGINT, signal.SIGTERM):  # sent to the whole group, they are for the server to act on
         signal.signal(number, signal.SIG_IGN)
     inbox: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -19,12 +22,13 @@ def main() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that no library's print lands among the replies
 
-    # Imported last, so that the threads of these libraries inherit the low priority.
+    # Imported last, so that a worker which is still loading also ends with its server.
     from app.jobs import work
     from app.jobs.run import Assignment
     from app.store.attempts import Attempt
 
     work.warm_up()
+    _give_way_to_the_api()
     print(json.dumps("warm"), file=replies)
     while True:
         assignment = Assignment(os.environ["SVMD_DATABASE_URL"], Attempt(*json.loads(inbox.get())))
@@ -32,10 +36,16 @@ def main() -> None:
 
 
 def _give_way_to_the_api() -> None:
-    if sys.platform != "win32":
-        os.nice(10)
-    with suppress(OSError):  # on Linux, the kernel's first choice when memory runs out
-        Path("/proc/self/oom_score_adj").write_text("1000")
+    """Only once warm, or on a busy machine the server would take minutes to be ready."""
+    if sys.platform == "linux":
+        niceness = os.nice(NICENESS)
+        for thread in psutil.Process().threads():  # here each has a priority of its own
+            with suppress(ProcessLookupError):
+                os.setpriority(os.PRIO_PROCESS, thread.id, niceness)
+        with suppress(OSError):  # the kernel's first choice when memory runs out
+            Path("/proc/self/oom_score_adj").write_text("1000")
+    elif sys.platform != "win32":
+        os.nice(NICENESS)
 
 
 def _read_until_orphaned(inbox: "queue.SimpleQueue[str]") -> None:

@@ -11,7 +11,7 @@ from app.compilation import one_compiler
 
 @pytest.fixture(autouse=True)
 def empty_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(compilation, "_cache_folder", lambda: str(tmp_path))
+    monkeypatch.setattr(compilation, "cache_folder", lambda: str(tmp_path))
 
 
 def test_the_first_goes_alone_and_the_others_then_go_together():

@@ -43,7 +43,7 @@ def slow(lone, name):
 def test_workers_run_below_the_api_whatever_is_in_the_folder(lone, name):
     assert lone.train(name, lone.small, **PLAIN)["version"] == 1
     (worker,) = workers(lone)
-    assert worker.nice() > psutil.Process(lone.process.pid).nice()
+    assert min(psutil.Process(thread.id).nice() for thread in worker.threads()) > psutil.Process().nice()
 
 
 def test_predictions_flow_and_the_queue_fills_while_a_fit_runs(lone, name):
@@ -84,7 +84,7 @@ def test_a_job_whose_workers_die_runs_a_bounded_number_of_times(lone, slow):
 def test_sigterm_lets_go_of_a_long_job_and_limits_then_fail_jobs_alone(lone, name):
     slow = under_way(lone, submit(lone, name, lone.large, **SLOW))
     (worker,) = workers(lone)
-    memory_mb = worker.memory_info().rss // 2**20 + 400
+    memory_mb = worker.memory_info().rss // 2**20 + 250
     lone.process.terminate()
     assert lone.process.wait(60) == 0
     assert is_gone(worker)
@@ -95,6 +95,6 @@ def test_sigterm_lets_go_of_a_long_job_and_limits_then_fail_jobs_alone(lone, nam
     assert (job["attempt"], job["error"]["code"]) == (2, "time_limit")
     assert "SVMD_JOB_TIME_LIMIT" in job["error"]["detail"]
 
-    greedy = ended(lone, submit(lone, name, lone.large, **PLAIN, polynomial_features=14))
+    greedy = ended(lone, submit(lone, name, lone.large, **PLAIN, polynomial_features=10))
     assert (greedy["error"]["code"], f"{memory_mb} MB" in greedy["error"]["detail"]) == ("memory_limit", True)
     assert lone.train(name, lone.small, **PLAIN)["version"] == 1

@@ -3,6 +3,7 @@
 Each client repeats a request until it is acknowledged and notes the reply, so it knows exactly what must be stored.
 """
 
+import logging
 import random
 import threading
 import time
@@ -17,6 +18,8 @@ from tests.support.cluster import Cluster, kill_family
 from tests.support.jobs import PLAIN, SEARCH, is_gone, rows, running_jobs, until, workers
 from tests.support.postgres import PrivatePostgres
 from tests.support.server import PATIENCE, Server, ok
+
+log = logging.getLogger(__name__)
 
 VICTIMS = {
     "sqlite": ["server", "worker", "server and workers"],
@@ -43,6 +46,7 @@ def run(setup, folder, victims, seed):
                 time.sleep(chance.uniform(0, 0.5))
                 when(deployment.is_busy)
                 deployment.kill(victim, chance)
+                log.info("%s: killed the %s.", setup, victim)
             for client in clients:
                 client.finishing.set()
             when(lambda: all(work.done() for work in working))
@@ -63,6 +67,7 @@ class Deployment(ExitStack):
             folder,
             database_url=self.postgres and self.postgres.url,
             dask_scheduler=self.cluster and self.cluster.address,
+            job_workers=1,
             job_lease_seconds=2,
             job_attempts=attempts,  # so many that no job may fail
             drain_seconds=0,
