@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 SCRATCH = "(publish check)"
 PROBES = 200
-TOLERANCE = 1e-3  # of a typical decision value
+WIDEST_DENSE = 10_000
+TOLERANCE = 1e-3  # of the margin, or of the numbers' spread
 PROBABILITY_TOLERANCE = 0.01  # scikit-learn couples two classes by an iteration that stops 0.005 short
 MOST_TIES = 0.005  # the share of rows that may lie so near a boundary that rounding decides their label
 
@@ -43,7 +44,10 @@ def _probes(translation: Translation) -> Any:
     first, second = (translation.vectors[random.integers(translation.vectors.shape[0], size=PROBES)] for _ in range(2))
     shares = sparse.diags_array(random.uniform(-0.2, 0.5, PROBES))
     rows = (first + shares @ (second - first)) @ sparse.diags_array(translation.spread)
-    if getattr(translation.svm, "_sparse", False) or (not translation.centre.any() and rows.shape[1] > 10_000):
+    kept = getattr(translation.svm, "support_vectors_", None)
+    if kept is None:  # A linear model's vectors are its weights, which span too few directions.
+        rows.data *= random.normal(size=rows.nnz)
+    if rows.shape[1] > WIDEST_DENSE and not isinstance(kept, np.ndarray) and not translation.centre.any():
         rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
         return rows
     return rows.toarray() + translation.centre
@@ -51,21 +55,19 @@ def _probes(translation: Translation) -> Any:
 
 def _check(model: Model, estimator: Any, rows: Data) -> None:
     if model.task == "regression":
-        _compare("predictions", model.predict(rows), estimator.predict(rows))
-    elif model.task == "anomaly":
-        _compare("decision values", model.decision_function(rows), estimator.decision_function(rows))
-    else:
-        answer = model.answer(rows, decision_values=True)
-        if answer.decision_values.ndim == 1:
-            _compare("decision values", answer.decision_values, estimator.decision_function(rows))
-        if model.probability:
-            _compare("probabilities", answer.probabilities, estimator.predict_proba(rows), PROBABILITY_TOLERANCE)
-        elif (share := np.mean(answer.predictions != estimator.predict(rows))) > MOST_TIES:
-            raise _disagreement(f"labels differ from the estimator's on {share:.1%} of the rows")
+        own = estimator.predict(rows)
+        _compare("predictions", model.predict(rows), own, TOLERANCE * max(own.std(), TOLERANCE * np.abs(own).max()))
+        return
+    if len(model.classes or ()) <= 2:
+        own = estimator.decision_function(rows)
+        _compare("decision values", model.decision_function(rows), own, TOLERANCE * max(own.std(), 1))
+    if model.probability:
+        _compare("probabilities", model.predict_proba(rows), estimator.predict_proba(rows), PROBABILITY_TOLERANCE)
+    elif model.classes and (share := np.mean(model.predict(rows) != estimator.predict(rows))) > MOST_TIES:
+        raise _disagreement(f"labels differ from the estimator's on {share:.1%} of the rows")
 
 
-def _compare(what: str, served: Any, own: Any, allowed: float | None = None) -> None:
-    allowed = allowed or TOLERANCE * float(np.std(own) or np.abs(own).max() or 1)
+def _compare(what: str, served: Any, own: Any, allowed: float) -> None:
     if not (gap := np.abs(served - own).max()) <= allowed:
         raise _disagreement(f"{what} differ from the estimator's by up to {gap:.3g}")
 

@@ -55,6 +55,8 @@ def translate(estimator: Any) -> Translation:
     kind = type(svm).__name__
     if kind not in _KERNEL_TYPES | _LINEAR_TYPES:
         raise _unsupported(place, svm, f"It must be one of {', '.join(_KERNEL_TYPES | _LINEAR_TYPES)}.")
+    if kind in _KERNEL_TYPES and svm.kernel not in _KERNELS:
+        raise _unsupported(place, svm, f"Its kernel must be one of {', '.join(_KERNELS)}.")
     for where, step in [*scalers, (place, svm)]:
         if not hasattr(step, "n_features_in_"):
             raise SvmdError("not_fitted", f"{where} is not fitted. Call fit first.")
@@ -91,8 +93,6 @@ def _affine(scaler: Any) -> tuple[Any, Any]:
 
 
 def _kernel(place: str, svm: Any) -> tuple[dict[str, Any], Floats, Any]:
-    if svm.kernel not in _KERNELS:
-        raise _unsupported(place, svm, f"Its kernel must be one of {', '.join(_KERNELS)}.")
     classes = len(getattr(svm, "classes_", ()))
     if classes > 2 and getattr(svm, "break_ties", False):
         raise _unsupported(place, svm, "LIBSVM has no break_ties. Set it to False.")
@@ -111,6 +111,8 @@ def _kernel(place: str, svm: Any) -> tuple[dict[str, Any], Floats, Any]:
         header["label"] = range(classes)
         if len(getattr(svm, "_probA", ())):
             header |= {"probA": svm._probA, "probB": svm._probB}
+        elif hasattr(svm, "predict_proba"):
+            raise _unsupported(place, svm, "Its probabilities are not of LIBSVM's kind. Set probability to False.")
         header["nr_sv"] = svm.n_support_
     return header, coef, svm.support_vectors_
 

@@ -28,12 +28,13 @@ CASES = {
     "search": (GridSearchCV(make_pipeline(StandardScaler(), SVC()), {"svc__C": [1, 5]}, cv=2), ROWS, FOUR),
     "frame": (make_pipeline(StandardScaler(), SVC()), pd.DataFrame(ROWS, columns=list("abcd")), TWO),
     "sparse": (make_pipeline(MaxAbsScaler(), SVC()), sparse.csr_matrix(np.maximum(PLAIN, 0) * [1, 2, 3, 0]), TWO),
+    "wide and sparse": (LinearSVC(), sparse.hstack([PLAIN, sparse.csr_matrix((400, 20_000))], "csr"), TWO),
     "linear, two classes": (make_pipeline(StandardScaler(), LinearSVC()), ROWS, TWO),
     "linear, four classes": (LinearSVC(fit_intercept=False), PLAIN, FOUR),
     "regression": (make_pipeline(StandardScaler(with_std=False), SVR(kernel="sigmoid", gamma=1e-3)), ROWS, NUMBERS),
     "nu regression": (NuSVR(kernel="linear"), PLAIN, NUMBERS),
     "linear regression": (LinearSVR(max_iter=100_000), PLAIN, NUMBERS),
-    "our own classifier": (make_pipeline(StandardScaler(), solver.SVC()), ROWS, FOUR),
+    "our own classifier": (make_pipeline(StandardScaler(), solver.SVC(break_ties=False)), ROWS, FOUR),
     "our own regressor": (solver.SVR(), PLAIN, NUMBERS),
 }
 
@@ -78,6 +79,7 @@ def test_probabilities(client, name, y):
         (make_pipeline(StandardScaler(), LogisticRegression()), "a LogisticRegression"),
         (SVC(kernel=lambda one, other: one @ other.T), "kernel must be"),
         (SVC(break_ties=True), "break_ties"),
+        (solver.SVC(probability=True, break_ties=False), "probabilities"),
     ],
 )
 def test_an_unsupported_step_is_named(client, name, estimator, named):
@@ -93,7 +95,8 @@ def test_an_unfitted_estimator_is_refused(client, name):
 
 @pytest.mark.parametrize(("estimator", "y"), [(SVC(), TWO), (SVC(), FOUR), (SVR(), NUMBERS)])
 def test_nothing_is_published_if_the_answers_differ(client, name, estimator, y):
-    estimator.fit(PLAIN, y).intercept_ = estimator.intercept_ + 0.5  # scikit-learn predicts from a private copy
+    estimator.fit(PLAIN, y)
+    estimator.intercept_ = estimator.intercept_ + 0.5  # scikit-learn predicts from a private copy
     with pytest.raises(SvmdError, match="nothing was published"):
         client.publish(name, estimator)
     assert not [model.name for model in client.models() if model.name == name or "publish" in model.name]
