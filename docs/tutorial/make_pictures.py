@@ -31,8 +31,9 @@ def classify(name: str, rows: pl.DataFrame, **svm: Any) -> Lesson:
 
 
 def lessons() -> Iterator[Lesson]:
-    apart = labelled(*make_blobs(60, centers=[(-2, -1.5), (2, 1.5)], cluster_std=0.8, random_state=3))
-    with_outlier = pl.concat([apart, pl.DataFrame({"x1": [1.9], "x2": [-1.2], "class": ["a"]})])
+    points, sides = make_blobs(60, centers=[(0, -1.5), (0, 1.5)], cluster_std=0.4, random_state=2)
+    apart = labelled(points @ [[2.5, -2.5], [0.7, 0.7]], sides)
+    with_outlier = pl.concat([apart, pl.DataFrame({"x1": [2.5], "x2": [-1.7], "class": ["a"]})])
     yield classify("maximal-margin", apart, type="hard_margin", kernel="linear")
     yield classify("perceptron", apart, type="perceptron")
     yield classify("hard-outlier", with_outlier, type="hard_margin", kernel="linear")
@@ -44,7 +45,7 @@ def lessons() -> Iterator[Lesson]:
     yield classify("small-C", moons, C=0.1, gamma=2)
     yield classify("large-C", moons, C=1000, gamma=2)
     grid = {"C": [0.01, 0.1, 1, 10, 100, 1000], "gamma": [0.01, 0.1, 1, 10, 100]}
-    yield "searched", moons, {"target": "class", "svm": grid, "scale": "none", "metric": "accuracy"}, "search"
+    yield "searched", moons, {"target": "class", "svm": grid, "scale": "none"}, "search"
 
     rings = labelled(*make_circles(160, noise=0.09, factor=0.45, random_state=0))
     yield classify("polynomial", rings, kernel="poly", degree=2, gamma=1, coef0=1, C=10)
@@ -58,7 +59,7 @@ def lessons() -> Iterator[Lesson]:
         yield f"sine-{kernel}", sine, {"target": "y", "svm": {"kernel": kernel, "epsilon": 0.2}, **AS_GIVEN}, "fit"
 
     clouds = labelled(*make_blobs(300, centers=[(-2, -1), (2, 1)], cluster_std=0.8, random_state=0)).drop("class")
-    yield "one-class", clouds, {"task": "anomaly", "svm": {"nu": 0.1, "gamma": 0.3}, **AS_GIVEN}, "boundary"
+    yield "one-class", clouds, {"task": "anomaly", "svm": {"nu": 0.1, "gamma": 0.15}, **AS_GIVEN}, "boundary"
 
 
 def main(folder: Path) -> None:
@@ -74,7 +75,7 @@ def main(folder: Path) -> None:
                 result = f"mean error {np.abs(model.predict(rows) - rows['y'].to_numpy()).mean():.2f}"
             else:
                 result = f"right {np.mean(model.predict(rows) == rows['class'].to_numpy()):.1%}"
-            if model.svm["kernel"] == "linear" and model.fit["margin_width"]:
+            if model.svm["kernel"] == "linear" and model.svm["type"] in ("hard_margin", "c_svc"):
                 result += f", margin width {model.fit['margin_width']:.2f}"
             print(f"{name}: {model.fit['support_vectors']} support vectors, {result}")
 

@@ -69,9 +69,9 @@ def originals():
 
 
 def use(*files):
-    with contextlib.suppress(ServiceError):
+    try:
         imported = import_model(*files)
-    if "imported" not in locals():
+    except ServiceError:
         return
     model = native.loads(native.dumps(imported))
     orjson.dumps(model.card.model_dump(mode="json"))

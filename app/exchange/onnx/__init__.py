@@ -31,7 +31,8 @@ def _refuse_other_steps(model: Model) -> None:
             raise checking.cannot_express("This ONNX export", step, "Export as svmd, or train with it in `ignore`.")
     outputs, vectors = len(machine.intercept), len(machine.support)
     columns = 0 if machine.kernel.name == "precomputed" else machine.n_features
-    if (outputs * columns if machine.weights is not None else vectors * (columns + outputs)) > MOST_VALUES:
+    values = outputs * columns if machine.weights is not None else vectors * (columns + outputs)
+    if values + 2 * outputs * machine.n_classes > MOST_VALUES:
         step = f"over {MOST_VALUES:,} numbers, which this model is with its zeros written out"
         raise checking.cannot_express("This ONNX export", step, "Export as svmd, or train with max_support_vectors.")
 

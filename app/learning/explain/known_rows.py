@@ -9,6 +9,8 @@ from app.errors import Invalid
 from app.learning.model import Model
 from app.learning.samples import Sample
 from app.tables import Table, conform, read_matrix
+from solver.arrays import Ints
+from solver.machine import Machine
 
 MOST_ROWS = 1000
 _MOST_VALUES = 4_000_000
@@ -27,12 +29,20 @@ def known_rows(model: Model) -> Sample:
     most = MOST_ROWS if model.pipeline.is_sparse else int(np.clip(_MOST_VALUES // width, 1, MOST_ROWS))
     if not count or machine.kernel.name == "precomputed":
         block, rows = sparse.eye_array(min(width, most), width, format="csr"), np.full(min(width, most), -1)
+        classes = None
     else:
         chosen = np.linspace(0, count - 1, min(count, most)).astype(np.int64)
         block, rows = sparse.csr_array(machine.vectors[chosen])[:, :width], machine.support[chosen]
+        classes = _classes_of_vectors(machine)[chosen] if machine.n_classes else None
     undo = np.divide(1, factor, out=np.zeros(width), where=factor != 0)
     if model.pipeline.is_sparse and len(schema.fields) == 1:
         table = Table(schema, np.empty((len(rows), 0)), vectors={schema.names[0]: sparse.csr_array(block * undo)})
     else:
         table = read_matrix((block.toarray() - offset) * undo, schema)
-    return Sample(table, rows)
+    return Sample(table, rows, classes)
+
+
+def _classes_of_vectors(machine: Machine) -> Ints:
+    if machine.class_counts is None:
+        return (machine.coef[0] > 0).astype(np.int64)
+    return np.repeat(np.arange(machine.n_classes), machine.class_counts)

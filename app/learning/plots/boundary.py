@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 from scipy.sparse.linalg import eigsh
 
 from app.errors import Invalid
+from app.learning.calibration import contests
 from app.learning.explain import Explainer
 from app.learning.explain.shapley import gram
-from app.learning.model import Model, likeliest
+from app.learning.model import Model, chunks, likeliest
 from app.learning.plots import canvas
 from app.learning.plots.canvas import INK, Entry, Heading, typed
 from app.learning.plots.options import PlotOptions
@@ -58,13 +59,17 @@ def _slice(axes: Axes, scene: Scene, x: Number, y: Number) -> str:
     steps = int(np.clip(np.sqrt(_GRID_WORK / (work + 1000 * machine.n_classes**2)), 50, 160))
     across, up = np.meshgrid(scene.span(x, steps), scene.span(y, steps))
     features = scene.model.pipeline.transform(scene.rows_at({x: across.ravel(), y: up.ravel()}))[0]
-    outputs = scene.explainer.outputs.of(features).reshape(steps, steps, -1)
+    if machine.n_classes > 2:
+        outputs = np.concatenate([_leads(scene, machine.decision(rows)) for rows in chunks(features, machine)])
+    else:
+        outputs = scene.explainer.outputs.of(features)
+    outputs = outputs.reshape(steps, steps, -1)
     canvas.label(axes, typed(x.name), typed(y.name))
     if scene.model.card.task == "regression":
         _surface(axes, scene, across, up, outputs[..., 0], scene.values(x), scene.values(y))
     else:
         if machine.n_classes > 2:
-            lines = _many_regions(axes, across, up, _leads(scene, machine.decision(features)).reshape(outputs.shape))
+            lines = _many_regions(axes, across, up, outputs)
         else:
             lines = _two_regions(axes, scene, across, up, outputs[..., 0])
         canvas.legend(axes, _rows(axes, scene, scene.values(x), scene.values(y)) + lines)
@@ -189,10 +194,8 @@ def _leads(scene: Scene, decision: Floats) -> Floats:
     machine = scene.model.machine
     if machine.class_counts is None:
         return decision
-    leads = np.full((len(decision), machine.n_classes), np.inf)
-    for first, second, values in zip(*np.triu_indices(machine.n_classes, 1), decision.T, strict=True):
-        leads[:, first], leads[:, second] = np.minimum(leads[:, first], values), np.minimum(leads[:, second], -values)
-    return leads
+    outputs, signs = contests(machine.n_classes)
+    return np.asarray((decision[:, outputs] * signs).min(axis=2))
 
 
 def _lead_of_each(scores: Floats) -> Floats:

@@ -41,6 +41,7 @@ def search(figure: Figure, explainer: Explainer, _: PlotOptions) -> Heading:
     return "Search", (
         f"The star is the choice: {best.svm.kernel}, {chosen}. Left: the {len(kin)} trials of its kind on {rows:,} "
         f"rows. Right: all {len(scored)}; far from the diagonal is overfitting, and poor on both is underfitting."
+        + ("" if best.validation_score == scored[-1].validation_score else " Close scores go to the simpler model.")
         + (" The time limit ended the search." if card.stopped_early else "")
     )
 
