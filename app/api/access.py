@@ -28,7 +28,7 @@ class Guard:
     def __init__(self, services: "Services", host: str) -> None:
         self._registry = services.registry
         secret = services.settings.api_key
-        self._admin_digest = secret and keys.digest(secret.get_secret_value())
+        self._admin_digest = secret and keys.digest(secret.get_secret_value().strip())
         self._always_keyed = secret is not None or not is_loopback(host)
 
     async def admit(self, path: str, headers: Headers) -> Role | None:

@@ -1,12 +1,11 @@
 """Request bodies, read under a size limit: into memory, or as files onto disk."""
 
-import shutil
+import hashlib
+import os
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, BinaryIO
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import IO, Any
 
 import orjson
 from fastapi.concurrency import run_in_threadpool
@@ -17,15 +16,27 @@ from app.errors import Invalid, TooLarge
 from app.settings import MB
 
 BINARY = {"type": "string", "format": "binary"}
+_BATCH_BYTES = 4 * MB
 
 
-@dataclass(frozen=True, slots=True)
 class ReceivedFile:
-    path: Path
-    name: str | None = None
+    """On disk but in no folder, so that not even a killed server leaves it behind."""
+
+    def __init__(self, content: IO[bytes], name: str | None = None) -> None:
+        self.content = content
+        self.name = name
 
     def read(self) -> bytes:
-        return self.path.read_bytes()
+        self.content.seek(0)
+        return self.content.read()
+
+    def sha256(self) -> str:
+        """It leaves the file's position alone, so that it can run beside a reader."""
+        digest, position = hashlib.sha256(), 0
+        while piece := os.pread(self.content.fileno(), _BATCH_BYTES, position):
+            digest.update(piece)
+            position += len(piece)
+        return digest.hexdigest()
 
 
 def declare_files(**descriptions: str) -> dict[str, Any]:
@@ -62,37 +73,40 @@ async def read_body(request: Request, limit_mb: int) -> bytes:
 @asynccontextmanager
 async def received_files(request: Request, limit_mb: int, *extras: str) -> AsyncIterator[dict[str, ReceivedFile]]:
     """The raw body as `file`, or the multipart field `file` and any of `extras`. They are deleted on leaving."""
-    folder = Path(tempfile.mkdtemp(prefix="svmd-"))
-    try:
+    async with AsyncExitStack() as stack:
         if is_form(request):
-            yield await _save_form(request, limit_mb, folder, ("file", *extras))
+            yield await _save_form(request, limit_mb, stack, ("file", *extras))
         else:
-            with (folder / "file").open("wb") as file:
-                async for piece in _pieces(request, limit_mb):
-                    await run_in_threadpool(file.write, piece)
-            yield {"file": ReceivedFile(folder / "file")}
-    finally:
-        await run_in_threadpool(shutil.rmtree, folder)
+            file, batch = stack.enter_context(tempfile.TemporaryFile()), bytearray()
+            async for piece in _pieces(request, limit_mb):
+                batch += piece
+                if len(batch) >= _BATCH_BYTES or not piece:  # The last piece is empty.
+                    await run_in_threadpool(file.write, batch)
+                    batch.clear()
+            file.flush()
+            yield {"file": ReceivedFile(file)}
 
 
-async def _save_form(request: Request, limit_mb: int, folder: Path, fields: tuple[str, ...]) -> dict[str, ReceivedFile]:
+async def _save_form(
+    request: Request, limit_mb: int, stack: AsyncExitStack, fields: tuple[str, ...]
+) -> dict[str, ReceivedFile]:
     parser = MultiPartParser(request.headers, _pieces(request, limit_mb), max_files=len(fields), max_fields=8)
     try:
         form = await parser.parse()
     except MultiPartException as error:
         raise _bad_form(f"cannot be read ({error.message.rstrip('.')})", fields) from None
+    stack.push_async_callback(form.close)
     files = {}
-    try:
-        for field, part in form.multi_items():
-            if field not in fields or field in files:
-                raise _bad_form(f"has an unknown or repeated field, {field[:200]!r}", fields)
-            if not isinstance(part, str):
-                await run_in_threadpool(_copy, part.file, folder / field)
-                files[field] = ReceivedFile(folder / field, (part.filename or "").replace("\0", ""))
-            elif part:  # A browser sends an empty text for a file that was not chosen.
-                raise _bad_form(f"has text, not a file, in the field {field!r}", fields)
-    finally:
-        await form.close()
+    for field, part in form.multi_items():
+        if field not in fields or field in files:
+            raise _bad_form(f"has an unknown or repeated field, {field[:200]!r}", fields)
+        if not isinstance(part, str):
+            descriptor = part.file.fileno()  # This moves a small file from memory to disk.
+            part.file.flush()
+            plain = stack.enter_context(os.fdopen(descriptor, "rb", closefd=False))
+            files[field] = ReceivedFile(plain, (part.filename or "").replace("\0", ""))
+        elif part:  # A browser sends an empty text for a file that was not chosen.
+            raise _bad_form(f"has text, not a file, in the field {field!r}", fields)
     if "file" not in files:
         raise _bad_form("lacks the field 'file'", fields)
     return files
@@ -111,11 +125,6 @@ def _check_size(size: int, limit_mb: int) -> None:
         raise TooLarge(
             "body_too_large", f"The body is past this route's limit of {limit_mb} MB. Compress it, or send less."
         )
-
-
-def _copy(source: BinaryIO, path: Path) -> None:
-    with path.open("wb") as target:
-        shutil.copyfileobj(source, target, MB)
 
 
 def _bad_form(fault: str, fields: tuple[str, ...]) -> Invalid:

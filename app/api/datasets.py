@@ -1,4 +1,4 @@
-import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any
@@ -91,9 +91,9 @@ def delete_dataset(services: Provided, id: DatasetId) -> None:
 
 
 def _store(services: Services, file: ReceivedFile, options: UploadOptions) -> datasets.Dataset:
-    upload = tables.read_file(file.path, options, services.limits)
-    with file.path.open("rb") as content:
-        sha256 = hashlib.file_digest(content, "sha256").hexdigest()
+    with ThreadPoolExecutor(1) as beside:
+        sha256 = beside.submit(file.sha256)
+        upload = tables.read_file(file.content, options, services.limits)
     profile = tables.profile(upload.table).model_dump(mode="json") | {
         "reading": upload.reading.model_dump(mode="json"),
         "warnings": [asdict(warning) for warning in upload.warnings],
@@ -102,7 +102,7 @@ def _store(services: Services, file: ReceivedFile, options: UploadOptions) -> da
         services.db,
         name=options.name or (file.name or "dataset")[:_LONGEST_NAME],
         rows=len(upload.table),
-        sha256=sha256,
+        sha256=sha256.result(),
         profile=profile,
         chunks=tables.to_chunks(upload.table),
     )

@@ -39,7 +39,8 @@ def count_rows(model: str, answer: Answer) -> None:
 
 def exposition(job_counts: Mapping[tuple[Kind, State], int] | None) -> bytes:
     """The text that Prometheus scrapes. `job_counts` is by kind and state, or None with the database down."""
-    counters = MultiProcessCollector(None) if "PROMETHEUS_MULTIPROC_DIR" in os.environ else _registry
+    shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+    counters = MultiProcessCollector(None) if shared else _registry  # type: ignore[no-untyped-call]
     return generate_latest(counters) + generate_latest(_JobCollector(job_counts))
 
 
