@@ -13,6 +13,7 @@ from app.tables.spelling import (
     LOOSE_TRUTH,
     MISSING,
     PADDING,
+    counted_date,
     fold,
     is_date,
     parse_date,
@@ -67,12 +68,15 @@ def read_measure(field: Field, value: Any) -> float | None:
             cell = parse_number(text, field.decimal)
         elif field.type == "datetime":
             cell = parse_date(text, field.day_first)
+            cell = counted_date(parse_number(text, field.decimal)) if cell is None else cell
         else:
             cell = LOOSE_TRUTH.get(fold(text))
         if cell is None:
             return math.nan if fold(text) in MISSING else None
     elif isinstance(value, int | float) and (field.type == "number" or (field.type == "boolean" and value in (0, 1))):
         cell = float(value)
+    elif isinstance(value, int | float) and field.type == "datetime":
+        return counted_date(value)
     else:
         return None
     return cell if math.isfinite(cell) else None

@@ -39,6 +39,8 @@ _DATE = re.compile(
     r"(?:(?:t|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:z|utc|gmt)?(?P<zone>[+-]\d\d:?\d\d)?)?"
 )
+SERIAL_DAYS = 10_000, 70_000  # 1927 to 2091
+SERIAL_OF_1970 = 25_569
 _LONGEST_VALUE = 400  # no number or date is longer, so prose is turned away unexamined
 
 
@@ -116,6 +118,15 @@ def parse_date(text: str, day_first: bool | None) -> float | None:
         readings = {(last, first, middle)} if day_first is False else {(last, first, middle), (last, middle, first)}
     moments = {_moment(found, *reading) for reading in readings} - {None}
     return moments.pop() if len(moments) == 1 else None
+
+
+def counted_date(number: float | None) -> float | None:
+    """Seconds since 1970 for a spreadsheet's serial day, or for Unix time in seconds or milliseconds."""
+    if number is None:
+        return None
+    if SERIAL_DAYS[0] <= number <= SERIAL_DAYS[1]:
+        return round((number - SERIAL_OF_1970) * 86_400, 3)
+    return next((number / unit for unit in (1, 1000) if 1e8 <= number / unit <= 5e9), None)
 
 
 def _moment(time: re.Match[str], year: str, month: str, day: str) -> float | None:

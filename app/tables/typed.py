@@ -1,5 +1,6 @@
 """From the columns that a reader found to a typed table. Under a model's schema nothing is guessed."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,12 +14,14 @@ from app.tables.cells import read_vector, unreadable
 from app.tables.context import Context, no_rows
 from app.tables.habits import settle
 from app.tables.schema import WORD_TYPES, Field
-from app.tables.spelling import listing, quote
+from app.tables.spelling import SERIAL_DAYS, SERIAL_OF_1970, listing, quote
 from app.tables.table import Column, Table, TableBuilder, json_value, objects
 from solver.arrays import Floats
 
 Found = pl.Series | Column  # a `Column` is one that the reader could type itself
 EXACT_INTEGERS = 2**53
+# `date`, `order_date` or `OrderDate`, but not `update` or `sales_to_date`.
+_DATE_NAME = re.compile(r"(?:(?:^|(?<![Tt]o)[ _.-])(?i:date|datetime|timestamp)|[a-z](?<!To)Date)$")
 _STRAY_SHARE = 0.05
 _MIXED_SHARE = 0.2
 _MOST_LABELS = 1000
@@ -44,8 +47,22 @@ def typed_table(found: Mapping[str, Found], context: Context, cells: Floats | No
             column = _from_text(fields[name], texts[name], context)
         elif isinstance(column, pl.Series):
             column = _from_typed(wanted[name].name if wanted else name, column, context)
-        builder.add(replace(column, field=replace(column.field, name=wanted[name].name)) if wanted else column)
+        if wanted:
+            builder.add(replace(column, field=replace(column.field, name=wanted[name].name)))
+        else:
+            builder.add(_serials_as_dates(column, context))
     return builder.table()
+
+
+def _serials_as_dates(column: Column, context: Context) -> Column:
+    """A spreadsheet saves a date whose cell has no format as a count of days. Only its name tells it from a number."""
+    name = column.field.name
+    if column.field.type != "number" or column.originals is not None or not _DATE_NAME.search(name):
+        return column
+    if not SERIAL_DAYS[0] <= np.fmin.reduce(column.values) <= np.fmax.reduce(column.values) <= SERIAL_DAYS[1]:
+        return column
+    context.warn("serial_dates", f"Column {name!r} was read as a spreadsheet's dates. If it holds none, rename it.")
+    return Column(Field(name, "datetime"), ((column.values - SERIAL_OF_1970) * 86_400).round(3))
 
 
 def _is_text(column: Found) -> bool:

@@ -89,10 +89,18 @@ def test_a_model_of_one_text(copies):
         for body in (
             f"{text}\n" * copies,
             f"ham\t{text}\n" * copies,
+            f"ham|{text}\n" * copies,
+            f'ham,"{text}"\n' * copies,
             "column_2\n" + f"{text}\n" * copies,
             [text] * copies,
         ):
             assert ask(pipeline, body)[0] == [X[row].tolist()] * copies
+
+
+def test_a_date_may_come_as_a_count():
+    pipeline, X = fitted("day,y\n2024-01-31,a\n2024-02-01,b\n", "y")
+    assert ask(pipeline, [[45322], ["45322"], [1706659200], [1706659200000]])[0] == [X[0].tolist()] * 4
+    refused("bad_value", ask, pipeline, [[2024]])
 
 
 def test_numbers_with_no_names():

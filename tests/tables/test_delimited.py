@@ -109,6 +109,16 @@ def test_headers():
     assert columns(" 1.5   2\n10.5  30\n") == {"column_1": [1.5, 10.5], "column_2": [2, 30]}
 
 
+def test_the_separator_is_not_taken_from_a_title_or_a_value():
+    assert columns("Sales, 2024\nx;y\n1,5;a\n2,5;b\n") == {"x": [1.5, 2.5], "y": ["a", "b"]}
+    assert columns("x,tags\n" + "1,a;b\n" * 99)["tags"][0] == "a;b"
+
+
+def test_serial_days_are_dates_only_under_a_dates_name():
+    found = columns("order_date,sales_to_date,update\n45322.5,45322,45322\n")
+    assert list(found.values()) == [["2024-01-31T12:00:00"], [45322], [45322]]
+
+
 def test_one_column():
     assert columns("x\n1\n2\n") == {"x": [1, 2]}
     assert columns("note\nhello, you\nsee you\nlater on\n") == {"note": ["hello, you", "see you", "later on"]}

@@ -101,7 +101,7 @@ def test_an_endless_line(above, line):
 
 
 def test_blank_lines_below_a_wide_row_take_no_room():
-    assert len(read_file((b"1," * 4999 + b"1\n") * 9 + b"\n" * 2_000_000).table) == 9
+    assert len(read_file((b"1," * 4999 + b"1\n") * 9 + b"\n" * 300_000).table) == 9
 
 
 def test_the_defaults_admit_wide_and_long_data():

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from app.tables.context import Context
+from app.tables.schema import Schema
 from app.tables.spelling import is_value, name_key
 
 Quoting = Literal["doubled", "backslash", "none"]
@@ -56,7 +57,7 @@ def _quotes_join_rows(lines: list[str]) -> bool:
 
 def _separator(lines: list[str], context: Context) -> str:
     """The one that cuts most lines into the same number of cells."""
-    schema, scores = context.schema, dict[str, tuple[bool, float, bool]]()
+    schema, scores = context.schema, dict[str, tuple[bool, int]]()
     needed = {name_key(field.name) for field in schema.fields if field.used} if schema else set()
     for separator in _SEPARATORS + " ":
         rows = [row for row in islice(Dialect(separator).rows(lines, strict=False), _JUDGED_LINES) if any(row)]
@@ -67,9 +68,16 @@ def _separator(lines: list[str], context: Context) -> str:
         width, count = Counter(map(len, reversed(rows))).most_common(1)[0]
         if width > 1 and (separator != " " or (not scores and all(map(is_value, rows[-1][:20])))):
             fits = schema is not None and width in (len(schema.names), len(schema.file_columns), schema.flat_width)
-            scores[separator] = (fits, round(count / len(rows), 1), len(rows[0]) == width)
-    best = max(scores, key=scores.__getitem__, default=_NO_SEPARATOR)
-    lone_text = schema is not None and [field.type for field in schema.fields] == ["text"]
-    if lone_text and best != "\t" and any(re.match(r'[^"]*? [^"]*[,;|]|[^"]*[,;|] ', line) for line in lines[:1]):
-        return _NO_SEPARATOR
-    return best
+            misfits = len(rows) - list(map(len, rows)).index(width) - count  # but for titles
+            scores[separator] = (fits, count - misfits)
+    if schema is not None and [field.type for field in schema.fields] == ["text"]:
+        scores = {mark: score for mark, score in scores.items() if mark == "\t" or _cuts_records(lines, mark, schema)}
+    return max(scores, key=scores.__getitem__, default=_NO_SEPARATOR)
+
+
+def _cuts_records(lines: list[str], separator: str, schema: Schema) -> bool:
+    """For a model of one text: whether the lines are rows of its training file, rather than texts with punctuation."""
+    lines = [line for line in lines if line.strip()]
+    spaced = sum(f"{separator} " in re.sub(r'"[^"]*"', "", line) for line in lines)
+    fits = [len(row) == len(schema.file_columns) for row in Dialect(separator).rows(lines, strict=False)]
+    return 2 * spaced < len(lines) and 2 * sum(fits) > len(fits)
