@@ -1,6 +1,7 @@
 """Requests to the server: addresses, the key, refusals as exceptions, and the retries that are safe."""
 
 import os
+import ssl
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -44,6 +45,8 @@ class Connection:
                 headers={"Authorization": f"Bearer {key}"} if key else {},
                 timeout=httpx.Timeout(timeout, connect=5),
                 mounts=_NO_PROXY,
+                # Loading the certificates is slow, and plain HTTP needs none.
+                verify=url.lower().startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             )
         except httpx.InvalidURL as error:
             raise SvmdError("bad_url", f"{url!r} is not a server's address, such as {DEFAULT_URL}. {error}.") from None

@@ -54,6 +54,8 @@ def about(
 
 
 def main() -> None:
+    # httpx would load its own, optional command line, which takes longer than the rest of it.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     show_others = warnings.showwarning
 
     def show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
