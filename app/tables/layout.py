@@ -9,7 +9,7 @@ from itertools import pairwise
 from app.errors import Invalid
 from app.tables.context import Context, no_rows
 from app.tables.schema import Schema, numbered
-from app.tables.spelling import MISSING, is_value, listing, name_key
+from app.tables.spelling import MISSING, is_number, is_value, listing, name_key
 
 Row = Sequence[str]
 _TOP_ROWS = 50  # the header is among these
@@ -42,7 +42,7 @@ def find_layout(rows: Sequence[Row], context: Context) -> Layout:
     while at is not None and start < len(top.rows) - 1 and top.holds_units(top.rows[start]):
         start += 1
     context.reading.header = at is not None
-    _note_skipped([row for number, row in enumerate(top.rows[:start]) if number != at], context)
+    note_skipped([row for number, row in enumerate(top.rows[:start]) if number != at], context)
     if at is None:
         return Layout(numbers[start], [""] * len(top.rows[start]))
     header = list(top.rows[at])
@@ -64,11 +64,11 @@ def count_footers(last_rows: Sequence[Row], first_rows: Sequence[Row], width: in
                 break
             footers.append(row)
         count += 1
-    _note_skipped(footers, context)
+    note_skipped(footers, context)
     return count
 
 
-def _note_skipped(rows: Sequence[Row], context: Context) -> None:
+def note_skipped(rows: Sequence[Row], context: Context) -> None:
     if rows:
         context.reading.skipped_rows += len(rows)
         shown = listing([" ".join(filter(None, row)) for row in rows], 3)
@@ -145,9 +145,11 @@ class _Top:
 
     def holds_units(self, row: Row) -> bool:
         values, words = self._kinds(row)
-        bare = all(_UNIT.fullmatch(cell) for column, cell in enumerate(row) if column not in self.measured)
+        labels = [(at, cell) for at, cell in enumerate(row) if at not in self.measured and not _UNIT.fullmatch(cell)]
+        if any(other is not row and other[at : at + 1] == [cell] for at, cell in labels for other in self.rows):
+            return False
         dashes = all(not cell.strip("-") for cell in row)
-        return not values and (words > 1 or (len(row) > 1 and (dashes or (words == 1 and bare))))
+        return not values and (words > 1 or (len(row) > 1 and (dashes or (words == 1 and not labels))))
 
     def spare_columns(self, start: int) -> int:
         """The rows' width, if what they have beyond the header is a separator at the end of each line."""
@@ -171,7 +173,13 @@ class _Top:
         """For a row like `country,2019,2020` or `label,0,1,2`: whether it is a header."""
         if any(row[column : column + 1] == [cell] for column, cell in words for row in below):
             return False
-        return len(counted) > 3 or counted[0] > 1800 or any(column in self.measured for column, _ in words)
+        fractions = any(is_number(cell) and "." in cell for cell in below[0])
+        return (
+            len(counted) > 3
+            or counted[0] > 1800
+            or (counted[0] == 0 and fractions)
+            or any(column in self.measured for column, _ in words)
+        )
 
     def _heads_words(self, at: int, context: Context) -> bool:
         """With no numbers to go by: names are short, and do not come again in their columns."""

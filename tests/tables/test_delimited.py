@@ -102,6 +102,9 @@ def test_headers():
     assert columns("0,1,2\n3,4,5\n", header=True) == {"0": [3], "1": [4], "2": [5]}
     assert columns("a,b\nc,d\n", header=False)["column_1"] == ["a", "c"]
     assert list(columns("land,2019,2020\na,1.5,2\nb,2,4\nc,3,5\n")) == ["land", "2019", "2020"]
+    assert list(columns("0,1,y\n0.5,0.7,a\n0.1,0.3,b\n0.2,0.2,a\n")) == ["0", "1", "y"]
+    assert columns("a,b,y\nbad,oops,p\n2,1,q\n3,1,q\n4,2,p\n")["a"] == ["bad", 2, 3, 4]
+    assert columns(CLEAN + CLEAN) == columns(CLEAN + BODY)
     assert list(columns(",x\n0,1.5\n1,2.5\n")) == ["column_1", "x"]
     assert list(columns("x,x,x_2\n1,2,3\n")) == ["x", "x_3", "x_2"]
     assert columns("ham\thello there\nspam\twin\nham\tsee you\n")["column_1"] == ["ham", "spam", "ham"]

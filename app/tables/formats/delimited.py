@@ -18,7 +18,7 @@ from app.tables.context import Context, no_rows
 from app.tables.formats.dialect import Dialect, dialects
 from app.tables.formats.plain import Plain, plain_columns
 from app.tables.habits import settle
-from app.tables.layout import count_footers, find_layout, named
+from app.tables.layout import count_footers, find_layout, named, note_skipped
 from app.tables.rows import read_rows
 from app.tables.schema import Schema
 from app.tables.source import File, head
@@ -110,6 +110,13 @@ class _Reader:
         while isinstance(result := self._fill(plain), set):
             plain = {position: column for position, column in plain.items() if position not in result}
         cells, texts = result
+        if not plain and self.width > 1 and any(layout.header):
+            # Files that were joined end to end keep their headers.
+            frame = pl.DataFrame({str(at): series for at, series in texts.items()})
+            again = pl.all_horizontal(pl.col(str(at)).eq_missing(name) for at, name in enumerate(layout.header) if name)
+            if repeats := frame.select(again.sum()).item():
+                texts, cells = dict(enumerate(frame.filter(~again))), cells[repeats:]
+                note_skipped([layout.header] * repeats, context)
         empty = [at in texts and not name and not stripped(texts[at]).count() for at, name in enumerate(layout.header)]
         found: dict[str, Found] = {}
         for at, name in named(layout.header, empty, context).items():
@@ -251,8 +258,8 @@ class _Reader:
                         if len(row) < self.width or any(map(str.strip, row[self.width :])):
                             raise _Malformed(
                                 "ragged_row",
-                                f"Line {self._line_at(start) + done} has {len(row)} values, but the table has "
-                                f"{self.width} columns. Correct the line, or put a value that holds "
+                                f"Line {self._line_at(start) + done} does not fit: the table has {self.width} "
+                                f"columns, and the line {len(row)}. Correct the line, or put a value that holds "
                                 f"{self.dialect.separator!r} in quotes, or pass the right `separator`.",
                             )
                         del row[self.width :]

@@ -57,7 +57,7 @@ def _quotes_join_rows(lines: list[str]) -> bool:
 
 def _separator(lines: list[str], context: Context) -> str:
     """The one that cuts most lines into the same number of cells."""
-    schema, scores = context.schema, dict[str, tuple[bool, int]]()
+    schema, scores = context.schema, dict[str, tuple[bool, int, int]]()
     needed = {name_key(field.name) for field in schema.fields if field.used} if schema else set()
     for separator in _SEPARATORS + " ":
         rows = [row for row in islice(Dialect(separator).rows(lines, strict=False), _JUDGED_LINES) if any(row)]
@@ -69,7 +69,8 @@ def _separator(lines: list[str], context: Context) -> str:
         if width > 1 and (separator != " " or (not scores and all(map(is_value, rows[-1][:20])))):
             fits = schema is not None and width in (len(schema.names), len(schema.file_columns), schema.flat_width)
             misfits = len(rows) - list(map(len, rows)).index(width) - count  # but for titles
-            scores[separator] = (fits, count - misfits)
+            cut_quotes = sum(cell.count('"') % 2 for row in rows for cell in row)
+            scores[separator] = (fits, count - misfits, -cut_quotes)
     if schema is not None and [field.type for field in schema.fields] == ["text"]:
         scores = {mark: score for mark, score in scores.items() if mark == "\t" or _cuts_records(lines, mark, schema)}
     return max(scores, key=scores.__getitem__, default=_NO_SEPARATOR)
