@@ -85,7 +85,7 @@ function reasons(reply) {
   return [
     h("h3", "Why"),
     h("div.bars", shares.map(([name, share]) => bar(name, (share > 0 ? "+" : "−") + rounded(Math.abs(share)), 0.5, 0.5 + share / reach))),
-    h("p.muted", `Bars to the right ${direction}. Together they move the ${words(reply.output)} from a typical ${rounded(reply.base_values[0])} to ${rounded(reply.outputs[0])}.`),
+    h("p.muted", `Bars to the right ${direction}. All the bars together move the ${words(reply.output)} from a typical ${rounded(reply.base_values[0])} to ${rounded(reply.outputs[0])}.`),
   ];
 }
 
