@@ -1,5 +1,6 @@
 """A local worker process. It reads one attempt a line from standard input, and writes how each ended."""
 
+import gc
 import json
 import os
 import queue
@@ -23,11 +24,14 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that no library's print lands among the replies
 
     # Imported last, so that a worker which is still loading also ends with its server.
+    gc.disable()  # what loads now lives for good
     from app.jobs import work
     from app.jobs.run import Assignment
     from app.store.attempts import Attempt
 
     work.warm_up()
+    gc.freeze()
+    gc.enable()
     _give_way_to_the_api()
     print(json.dumps("warm"), file=replies)
     while True:

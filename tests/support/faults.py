@@ -62,7 +62,8 @@ class Deployment(ExitStack):
     def __init__(self, setup, folder, attempts):
         super().__init__()
         self.postgres = None if setup == "sqlite" else self.enter_context(PrivatePostgres())
-        self.cluster = self.enter_context(Cluster(folder, workers=2)) if setup == "dask" else None
+        patient = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": str(attempts)}
+        self.cluster = self.enter_context(Cluster(folder, 2, environment=patient)) if setup == "dask" else None
         self.server = Server(
             folder,
             database_url=self.postgres and self.postgres.url,
@@ -144,7 +145,9 @@ class Client:
         deadline = time.monotonic() + PATIENCE
         while not job["finished_at"]:
             assert time.monotonic() < deadline, f"A job is stuck: {job}"
-            job = ok(self._ask("GET", f"/v1/jobs/{job['id']}", params={"wait": 5}))
+            before, job = job, ok(self._ask("GET", f"/v1/jobs/{job['id']}", params={"wait": 5}))
+            if job != before:
+                deadline = time.monotonic() + PATIENCE
             assert job["state"] in ("queued", "running", "succeeded"), job
         self.jobs[job["id"]] = job
         return job
