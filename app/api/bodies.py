@@ -77,7 +77,7 @@ async def received_files(request: Request, limit_mb: int, *extras: str) -> Async
         if is_form(request):
             yield await _save_form(request, limit_mb, stack, ("file", *extras))
         else:
-            file, batch = stack.enter_context(tempfile.TemporaryFile()), bytearray()
+            file, batch = stack.enter_context(tempfile.TemporaryFile()), bytearray()  # noqa: SIM115
             async for piece in _pieces(request, limit_mb):
                 batch += piece
                 if len(batch) >= _BATCH_BYTES or not piece:  # The last piece is empty.

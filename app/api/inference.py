@@ -1,6 +1,7 @@
 """The Open Inference Protocol (KServe v2) over REST, with the binary tensor extension, for one matrix input."""
 
 import zlib
+from functools import partial
 from importlib.metadata import version as installed_version
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ from app.api.routing import allow, new_router
 from app.api.schemas import Body, Ref, files, prefilled
 from app.api.services import services_of
 from app.errors import Invalid, TooLarge
+from app.serving.gathering import Question, respond
 from app.serving.predictor import SMALL_BODY, Answer, Predictor, run
 from app.settings import MB
 
@@ -45,6 +47,9 @@ class RequestParameters(BaseModel):
     binary_data_output: bool = Field(False, description="Send the outputs as binary, after the JSON.")
     threshold: Threshold = None
     false_alarm_rate: FalseAlarmRate = None
+
+
+_NO_PARAMETERS = RequestParameters()
 
 
 class OutputParameters(Body):
@@ -154,7 +159,10 @@ async def infer(request: Request, ref: Ref) -> Response:
     body = await read_body(request, services_of(request).settings.max_predict_mb)
     small = len(body) <= SMALL_BODY and b"content-encoding" not in request.scope["header_map"]
     asked, table = await run(small, _read, request, predictor, body)
-    return await run(len(table) <= predictor.small_rows, _respond, predictor, asked, table)
+    parameters = asked.parameters or _NO_PARAMETERS
+    binary = _chosen_outputs(predictor, asked, parameters)
+    question = _question(predictor, "decision_values" in binary, parameters)
+    return await respond(predictor, question, table, partial(_reply, predictor, asked.id, binary))
 
 
 @direct_router.post("/models/{ref}/versions/{version}/infer", **_INFER)
@@ -193,22 +201,24 @@ def _inflate(body: bytes, limit_mb: int) -> bytes:
     return content
 
 
-def _respond(predictor: Predictor, asked: InferRequest, table: tables.Table) -> Response:
-    parameters = asked.parameters or RequestParameters()
-    chosen = {output.name: output.parameters and output.parameters.binary_data for output in asked.outputs or ()}
+def _chosen_outputs(predictor: Predictor, asked: InferRequest, parameters: RequestParameters) -> dict[str, bool]:
+    """The outputs to send, and whether each goes as binary."""
     offered = [name for name, _, _ in _outputs(predictor)]
+    chosen = {
+        output.name: output.parameters.binary_data if output.parameters else None for output in asked.outputs or ()
+    }
     if unknown := [name for name in chosen if name not in offered]:
         raise Invalid("unknown_output", f"{predictor.ref} has no output {unknown[0]!r}. It has {', '.join(offered)}.")
-    chosen = chosen or dict.fromkeys(offered)
-    answer = _answer(predictor, table, "decision_values" in chosen, parameters)
+    default = parameters.binary_data_output
+    return {name: default if binary is None else binary for name, binary in (chosen or dict.fromkeys(offered)).items()}
+
+
+def _reply(predictor: Predictor, request_id: str | None, chosen: dict[str, bool], answer: Answer) -> Response:
     metrics.count_rows(predictor.name, answer)
-    encoded = [
-        tensors.encode(name, answer.outputs[name], parameters.binary_data_output if binary is None else bool(binary))
-        for name, binary in chosen.items()
-    ]
+    encoded = [tensors.encode(name, answer.outputs[name], binary) for name, binary in chosen.items()]
     document: dict[str, Any] = {"model_name": predictor.name, "model_version": str(predictor.number)}
-    if asked.id is not None:
-        document["id"] = asked.id
+    if request_id is not None:
+        document["id"] = request_id
     for warning in answer.warnings:
         sentences = document.setdefault("parameters", {})
         sentences[warning.code] = f"{sentences.get(warning.code, '')} {warning.detail}".lstrip()
@@ -218,14 +228,14 @@ def _respond(predictor: Predictor, asked: InferRequest, table: tables.Table) -> 
     return Response(head, media_type="application/json")
 
 
-def _answer(predictor: Predictor, table: tables.Table, decision_values: bool, parameters: RequestParameters) -> Answer:
+def _question(predictor: Predictor, decision_values: bool, parameters: RequestParameters) -> Question:
     anomaly = predictor.model.card.task == "anomaly"
     idle = "threshold" if anomaly else "false_alarm_rate"
     if getattr(parameters, idle) is not None:
         raise Invalid("no_effect", f"The parameter {idle} has no effect on {predictor.ref}. Leave it out.")
     if anomaly:
-        return predictor.score(table, decision_values, parameters.false_alarm_rate)
-    return predictor.predict(table, decision_values, parameters.threshold)
+        return predictor.score, decision_values, parameters.false_alarm_rate
+    return predictor.predict, decision_values, parameters.threshold
 
 
 def _outputs(predictor: Predictor) -> list[tuple[str, str, list[int]]]:

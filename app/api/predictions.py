@@ -1,6 +1,7 @@
 """Rows in, answers out. The gateway calls these endpoints directly."""
 
 import io
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from app.api.routing import allow, new_router
 from app.api.schemas import Answerer, Ref, Warnings, files
 from app.api.services import services_of
 from app.learning.card import Label
+from app.serving.gathering import respond
 from app.serving.predictor import SMALL_BODY, Answer, Predictor, run
 
 router = new_router("predictions", "/v1/models/{ref}")
@@ -92,11 +94,8 @@ class Scores(BaseModel):
 async def predict(request: Request, ref: Ref, options: Annotated[PredictOptions, Query()]) -> Response:
     """Predict a class or a number for each row. Rows are sent raw: the model encodes, imputes and scales them."""
     predictor, table = await model_and_rows(request, ref, options)
-
-    def respond() -> Response:
-        return _reply(request, predictor, predictor.predict(table, options.decision_values, options.threshold))
-
-    return await run(len(table) <= predictor.small_rows, respond)
+    question = (predictor.predict, options.decision_values, options.threshold)
+    return await respond(predictor, question, table, partial(_reply, request, predictor))
 
 
 @router.post("/score", response_model=Scores, responses=files(NPZ), openapi_extra=TAKES_ROWS)
@@ -104,11 +103,8 @@ async def predict(request: Request, ref: Ref, options: Annotated[PredictOptions,
 async def score(request: Request, ref: Ref, options: Annotated[ScoreOptions, Query()]) -> Response:
     """Say how strange each row is to an anomaly model, and whether it is flagged."""
     predictor, table = await model_and_rows(request, ref, options)
-
-    def respond() -> Response:
-        return _reply(request, predictor, predictor.score(table, options.decision_values, options.false_alarm_rate))
-
-    return await run(len(table) <= predictor.small_rows, respond)
+    question = (predictor.score, options.decision_values, options.false_alarm_rate)
+    return await respond(predictor, question, table, partial(_reply, request, predictor))
 
 
 async def predictor_for(request: Request, ref: str) -> Predictor:

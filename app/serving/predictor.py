@@ -3,21 +3,25 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from solver.warmup import warm_up_prediction
+from scipy import sparse
 
 from app import tables
 from app.compilation import one_compiler
 from app.errors import Notice
 from app.exchange import native
 from app.learning import features
+from app.learning.calibration import Calibration
 from app.store.versions import Version
 from app.tables import Table
+from solver.errors import SolverError
 from solver.threads import cpu_count, thread_limit
+from solver.warmup import warm_up_prediction
 
 Result = TypeVar("Result")
 
@@ -46,8 +50,16 @@ class Predictor:
         self.schema = self.model.pipeline.schema
         self.classes = _label_array(self.model.card.classes or [])
         machine = self.model.machine
+        if machine.weights is None:  # Its first use prepares the support vectors, which is no work for the event loop.
+            with suppress(SolverError):
+                machine.decision(sparse.csr_array((1, machine.n_features)))
         evaluated = len(machine.support if machine.weights is None else machine.weights)
         self.small_rows = _SMALL_WORK // (_ROW_WORK + evaluated * self._row_length() + machine.n_classes**3)
+        # The kernel product gives a row the same bits in any company. BLAS and sums over many classes need not.
+        calibration = self.model.calibration
+        self.rows_are_independent = machine.weights is None and (
+            calibration is None or (isinstance(calibration, Calibration) and machine.n_classes == 2)
+        )
 
     def predict(self, table: Table, decision_values: bool, threshold: float | None) -> Answer:
         result = self.model.predict(table, decision_values=decision_values, threshold=threshold)
