@@ -116,7 +116,9 @@ def _descend(space: Space, dtype: Any, problem: Problem, tol: float, most_steps:
         smallest = largest = KNOB["cblock"]
     else:
         smallest, largest = KNOB["small"], KNOB["large"]
-    plan = Plan(float(tol), int(most_steps), space.cost, smallest, largest, TUNE)
+    # Digits cost next to nothing on a tiny data set, and make its result the same however the rows are ordered or stored.
+    polish = 200 + 10 * count if len(rows.norms) <= SMALL else 0
+    plan = Plan(float(tol), int(most_steps), space.cost, smallest, largest, polish, TUNE)
     threads = allowance() if count * space.cost > _WORK_FOR_A_TEAM and count > SMALL else 1
     board = np.zeros(teams.BOARD_SIZE, np.int64)
     with effort.gauge as listener:

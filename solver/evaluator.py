@@ -83,7 +83,7 @@ class Evaluator:
         values = Expansion(self._source, probes, self._layout, self._cost, np.float64).values(self._source, self._which)
         with np.errstate(invalid="ignore", over="ignore"):
             error = np.abs(expansion.sums(self._source, probes, coef, self._outputs) - self._weigh(values)).max()
-        return (expansion, coef) if 2 * error <= self._rounding else self._exact
+        return (expansion, coef) if 1.5 * error <= self._rounding else self._exact
 
     def _weigh(self, values: Floats) -> Floats:
         """The outputs from values[vector, row]."""

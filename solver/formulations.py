@@ -46,7 +46,7 @@ class Work:
         return rounding_allowance(self.spec.tol)
 
     def minimise(self, problem: Problem, start: Floats | Point, tol: float) -> Point:
-        by_weights = self.space.kernel.name == "linear" and problem.split == len(problem.row)
+        by_weights = self.space.kernel.name == "linear" and problem.split == len(problem.row) and self.spec.C < math.inf
         if by_weights and not isinstance(start, Point):
             return linear.minimise(self.space, problem, start, tol, self.effort, self.spec)
         return dual.minimise(self.space, problem, start, tol, self.effort)

@@ -47,8 +47,8 @@ def check_precomputed(matrix: Matrix) -> None:
     if rows != columns:
         raise SolverError(
             "bad_kernel_matrix",
-            f"Precomputed matrix must be a square matrix. Input is a {rows}x{columns} matrix: "
-            "give it one column for each training row.",
+            f"A precomputed kernel must be a square matrix, and this one is {rows} by {columns}. "
+            "Give it one column for each training row.",
         )
     matrix = as_dense(matrix)
     lowest, highest = float(matrix.min()), float(matrix.max())

@@ -94,7 +94,7 @@ class Machine:
         if self.type == "svdd" and not self.kernel.by_distance and self.kernel.name != "precomputed":
             with np.errstate(invalid="ignore", over="ignore"):
                 decision -= self_similarity(self.kernel, matrix)[:, None]
-        return _finite(decision)
+        return finite_scores(decision)
 
     def _sums(self, matrix: Matrix) -> Floats:
         if self.weights is not None:
@@ -136,7 +136,7 @@ class Machine:
         logs = np.log(np.maximum(sums, floor))
         if len(far := (sums < floor).nonzero()[0]):
             logs[far] = self._evaluator.log_sums(matrix[far])
-        return _finite(math.log(level) - logs)
+        return finite_scores(math.log(level) - logs)
 
     @cached_property
     def _mass(self) -> float:
@@ -238,7 +238,7 @@ class Machine:
             raise SolverError("bad_model", "The machine has a missing or malformed part.") from error
 
 
-def _finite(scores: Floats) -> Floats:
+def finite_scores(scores: Floats) -> Floats:
     if not np.isfinite(scores).all():
         row = int(np.argwhere(~np.isfinite(scores))[0, 0])
         raise SolverError(

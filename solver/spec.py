@@ -58,4 +58,4 @@ Watch = Callable[[float], Any]
 
 def rounding_allowance(tol: float) -> float:
     """How far float32 may move a decision value: well inside what the fit itself leaves open."""
-    return min(tol, 1e-3) / 4
+    return min(tol, 1e-3) / 2

@@ -94,7 +94,7 @@ def _check_classes(spec: Spec, y: Ints, weight: Floats) -> None:
         shown = math.floor(most * (1 + 1e-10) * 1e6) / 1e6 or most
         raise SolverError(
             "nu_too_large",
-            f"The specified nu is infeasible: the smallest class is too small for nu = {spec.nu:g}. "
+            f"nu = {spec.nu:g} is infeasible, as the smallest class has too few rows for it. "
             f"The largest nu that works is {shown:g}.",
         )
 

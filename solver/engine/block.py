@@ -23,7 +23,7 @@ def make_block(
     ups, downs = aligned(groups * stride, matrix), aligned(groups * stride, matrix)
     for at in range(groups * stride):
         ups[at], downs[at] = huge(matrix), -huge(matrix)
-    own_beta, lower, upper, group = np.empty(size), np.empty(size), np.empty(size), np.empty(size, np.int64)
+    own_beta, lower, upper, group = np.zeros(size), np.empty(size), np.empty(size), np.empty(size, np.int64)
     diagonal, slopes = zeros(stride, matrix), zeros(stride, matrix)
     block = Block(
         size, stride, groups, problem.epsilon, matrix, diagonal, slopes, ups, downs, own_beta, lower, upper, group

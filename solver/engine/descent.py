@@ -24,6 +24,7 @@ class Plan(NamedTuple):
     cost: float  # of one kernel value, in multiplications
     smallest_block: int
     largest_block: int
+    polish: int  # steps past tol, in a problem that is one block
     tune: Floats
 
 
@@ -81,6 +82,8 @@ def descend(
             whole = len(positions) == active.ends[2]
             aim = max(goal * tune[7], gap * (1e4 * precision(room) if whole else tune[2]))
             taken = solve_block(block, aim, min(100 * stride, plan.most_steps - steps))
+            if whole and plan.polish:
+                taken += solve_block(block, aim * 1e-7, min(plan.polish, plan.most_steps - steps - taken))
 
             moved = free = 0
             for own, position in enumerate(positions):

@@ -23,6 +23,8 @@ from solver.engine.simd import (
     tagged,
 )
 
+_DUST = 1e-11
+
 
 class Block(NamedTuple):
     """The arrays of the kernel's precision are padded to `stride`."""
@@ -50,7 +52,13 @@ def huge(like: NDArray[Any]) -> float:
 
 @leaf
 def move(block: Block, variable: int, beta: float) -> None:
+    """What only rounding keeps from a bound or from 0 goes there: as a free variable it would set the intercept."""
     at, limit = block.group[variable] * block.stride + variable, huge(block.ups)
+    bound = block.upper[variable] if beta > 0 else block.lower[variable]
+    if abs(bound - beta) < _DUST * abs(beta):
+        beta = bound
+    elif abs(beta) < _DUST * abs(block.beta[variable]):
+        beta = 0.0
     block.beta[variable] = beta
     block.ups[at] = min(up(beta, block.upper[variable], block.epsilon), limit)
     block.downs[at] = max(down(beta, block.lower[variable], block.epsilon), -limit)

@@ -50,13 +50,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         X, y = self._training_data(X, y)
         weight = None
         if sample_weight is not None:
-            weight = np.maximum(_check_sample_weight(sample_weight, y if y is not None else X, dtype=np.float64), 0)
+            weight = np.maximum(_check_sample_weight(sample_weight, X, dtype=np.float64), 0)
             if not weight.any():
-                raise ValueError("Invalid input - all samples have zero or negative weights.")
+                raise ValueError("No row has a weight above zero, so there is nothing to fit.")
         y = self._targets(y, weight)
         self._fit(X, y, weight)
         if not self.machine_.report["converged"]:
-            message = "Solver terminated early, before it converged. Scale the data, or raise max_iter or tol."
+            message = "The fit stopped before it converged. Scale the data, or raise max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
@@ -101,7 +101,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             self.class_weight_ = np.where(np.isfinite(factors), factors, 0.0)
         present = np.bincount(indices, weight) * self.class_weight_ > 0
         if np.count_nonzero(present) < 2:
-            raise ValueError("The number of classes has to be greater than one; got 1 class with a positive weight.")
+            raise ValueError("A classifier needs two or more classes with a weight above zero; y has only 1 class.")
         self._present = present.nonzero()[0]
         return indices if present.all() else np.where(present, np.cumsum(present) - 1, -1)[indices]
 

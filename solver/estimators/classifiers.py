@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -38,7 +39,9 @@ class KernelClassifier(KernelEstimator, Classifier):
             from sklearn.calibration import CalibratedClassifierCV
 
             plain = clone(self).set_params(probability=False, decision_function_shape="ovr")
-            folds = np.clip(np.unique(y, return_counts=True)[1].min(), 2, _CALIBRATION_FOLDS)
+            folds: Any = min(np.unique(y, return_counts=True)[1].min(), _CALIBRATION_FOLDS)
+            if folds == 1:  # a class with one row cannot be held out
+                folds = [(np.arange(len(y)),) * 2]
             self._calibrated = CalibratedClassifierCV(plain, cv=folds, ensemble=False).fit(X, y, sample_weight)
         return self
 
@@ -67,7 +70,8 @@ class KernelClassifier(KernelEstimator, Classifier):
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        if not hasattr(self, "_calibrated"):
+            raise NotFittedError("There are no probabilities until the estimator is fitted with probability=True.")
         return np.asarray(self._calibrated.predict_proba(X))
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]

@@ -57,12 +57,19 @@ class KernelEstimator(Estimator):
         if callable(self.kernel):
             self._training_rows = X
             X = self._similarities(X)
+        elif self.kernel == "precomputed" and sparse.issparse(X):
+            raise TypeError(
+                "Sparse precomputed kernels are refused, as the solver needs every entry. Pass X.toarray()."
+            )
         super()._fit(X, y, weight)
         self.fit_status_ = int(not self.machine_.report["converged"])
 
     def _rows(self, X: Any) -> Matrix:
         if not callable(self.kernel):
-            return super()._rows(X)
+            rows = super()._rows(X)
+            if sparse.issparse(rows) and not sparse.issparse(self.machine_.vectors):  # as in scikit-learn
+                raise ValueError(f"cannot use sparse input in {type(self).__name__!r} trained on dense data")
+            return rows
         check_is_fitted(self)
         return self._similarities(X)
 

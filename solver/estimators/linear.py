@@ -4,15 +4,17 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.linear_model._base import SparseCoefMixin
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, Options, StrOptions
 
-from solver.arrays import Floats, Matrix
+from solver.arrays import Floats, Matrix, as_dense
 from solver.estimators.base import CLASS_WEIGHT, COUNT, NOT_NEGATIVE, POSITIVE, Classifier, Estimator, Regressor
+from solver.machine import finite_scores
 from solver.spec import Spec
 
 
-class LinearEstimator(Estimator):
+class LinearEstimator(SparseCoefMixin, Estimator):  # type: ignore[misc]
     """`coef_` and `intercept_` are the machine's own arrays. `dual` and `verbose` are accepted and change nothing."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -43,7 +45,7 @@ class LinearEstimator(Estimator):
     def _decision(self, X: Any) -> Floats:
         """From the attributes, which users of linear models are known to prune and replace."""
         rows = self._rows(X)
-        return np.asarray(rows @ np.atleast_2d(self.coef_).T + self.intercept_)
+        return finite_scores(as_dense(rows @ self.coef_.reshape(-1, rows.shape[1]).T) + self.intercept_)
 
 
 class LinearSVC(LinearEstimator, Classifier):

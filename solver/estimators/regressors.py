@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from solver.estimators.base import NOT_NEGATIVE, POSITIVE, Regressor
+from solver.estimators.base import NOT_NEGATIVE, POSITIVE, PRICE, Regressor
 from solver.estimators.kernel import NU, KernelEstimator
 
 
@@ -11,7 +11,7 @@ class SVR(KernelEstimator, Regressor):
 
     _type = "epsilon_svr"
     _parameter_constraints: ClassVar[dict[str, Any]] = KernelEstimator._parameter_constraints | {
-        "C": POSITIVE,
+        "C": PRICE,
         "epsilon": NOT_NEGATIVE,
     }
 
