@@ -160,7 +160,10 @@ def test_our_calibration_leaves_as_the_nearest_sigmoids(libsvm, target):
     model = trained(frame_of(Z, TARGETS[target]), svm=options, scale="none", validation={"folds": 3})
     text = export_model(model, "libsvm")
     order = [labels_in(text).index(label) for label in model.card.classes]
-    gap = libsvm.predict(text, NEW_Z, probabilities=True)[1][:, order] - model.predict(rows_for(model, NEW_Z)).probabilities
+    gap = (
+        libsvm.predict(text, NEW_Z, probabilities=True)[1][:, order]
+        - model.predict(rows_for(model, NEW_Z)).probabilities
+    )
     assert np.abs(gap).mean() < 0.03
 
 
@@ -268,9 +271,10 @@ def test_columns_and_labels_that_libsvm_cannot_take_are_refused_by_name():
 
 def test_nine_digits_are_exported_exactly_or_refused(libsvm):
     rows = np.round(Z * 10) + 123_456_789
-    model = trained(frame_of(rows, TARGETS["two"]), scale="none", svm={"gamma": 0.003})
-    text = export_model(model, "libsvm")
-    assert_same(model, rows_for(model, rows), text, libsvm.predict(text, rows))
+    for options in ({"gamma": 0.003}, {"kernel": "linear"}):
+        model = trained(frame_of(rows, TARGETS["two"]), scale="none", svm=options)
+        text = export_model(model, "libsvm")
+        assert_same(model, rows_for(model, rows), text, libsvm.predict(text, rows))
     # A LIBSVM file's columns are scaled but never shifted, and svm-scale prints six digits.
     unshifted = trained(libsvm_text(rows, TARGETS["two"]), "label", svm={"gamma": 0.3})
     refused("export_differs", "off by", export_model, unshifted, "libsvm")

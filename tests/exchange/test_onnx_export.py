@@ -129,6 +129,11 @@ def test_text_is_refused_by_name():
     refused("cannot_export", "text column 'town'", export_model, model, "onnx")
 
 
+def test_a_very_wide_model_is_refused_before_it_is_made_dense():
+    model = import_model(b"svm_type one_class\nkernel_type linear\nnr_class 2\ntotal_sv 1\nrho 1\nSV\n1 2000000:1\n")
+    refused("cannot_export", "rows of over 1,000,000 values", export_model, model, "onnx")
+
+
 def test_an_export_that_differs_is_not_sent(monkeypatch):
     model, transform = trained(frame_of(X, TARGETS["two"])), Pipeline.transform
     monkeypatch.setattr(Pipeline, "transform", lambda self, table: (transform(self, table)[0] * 1.01, []))

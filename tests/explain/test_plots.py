@@ -18,7 +18,7 @@ from tests.exchange.made import frame_of, libsvm_text, numbers, refused, rows_fo
 X, TARGETS = numbers()
 GRID = {"svm": {"kernel": "rbf", "C": [1, 10], "gamma": [0.1, 1]}, "validation": {"folds": 3}}
 CHECKED = ["confusion", "roc", "calibration", "search"]
-COLUMNS, LABELS = ["<b>cost</b> & $x^$", "_größe 日本 \\alpha"], ["$a^$", "<script>", "_low", "=1+1"]
+COLUMNS, LABELS = ["<b>cost</b> & $x^$", "_größe\u00a0日本 \\alpha"], ["$a^$", "<script>", "_low", "=1+1"]
 
 
 @cache

@@ -1,6 +1,7 @@
 """One of our models as LIBSVM's. An index is an input's position, so the file takes the same arrays as the service."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,18 @@ def export_range(model: Model) -> bytes:
 def _export(model: Model) -> tuple[bytes, bytes | None]:
     _refuse_other_steps(model)
     indices, scaling = _layout(model)
-    text, ranges = model_file.write(_as_file(model, indices)), None if scaling is None else range_file.write(scaling)
-    _check(model, text, ranges)
-    return text, ranges
+    ranges = None if scaling is None else range_file.write(scaling)
+
+    def checked(as_weights: bool) -> bytes:
+        text = model_file.write(_as_file(model, indices, as_weights))
+        _check(model, text, ranges)
+        return text
+
+    if model.machine.weights is not None and len(model.machine.support):
+        # Summing over large support vectors can cancel all the digits that the weights keep.
+        with suppress(Invalid):
+            return checked(as_weights=False), ranges
+    return checked(as_weights=model.machine.weights is not None), ranges
 
 
 def _refuse_other_steps(model: Model) -> None:
@@ -99,14 +109,14 @@ def _first_index(model: Model) -> int:
     return model.pipeline.schema.fields[0].first_index if model.machine.kernel.name != "precomputed" else 1
 
 
-def _as_file(model: Model, indices: Ints) -> ModelFile:
+def _as_file(model: Model, indices: Ints, as_weights: bool) -> ModelFile:
     machine, target = model.machine, model.target_scale
     coef, counts = machine.coef, machine.class_counts
     if machine.kernel.name == "precomputed":
         vectors = sparse.csr_array(machine.support[:, None] + 1.0)
     else:
         vectors = machine.vectors
-        if machine.weights is not None and not len(machine.support):
+        if as_weights:
             vectors, coef, counts = _weights_as_vectors(machine)
         own = sparse.csr_array(vectors, dtype=np.float64)
         parts = own.data, indices[own.indices], own.indptr
@@ -122,7 +132,7 @@ def _as_file(model: Model, indices: Ints) -> ModelFile:
 
 
 def _weights_as_vectors(machine: Machine) -> tuple[Any, Floats, Ints | None]:
-    """For a model that is only weights: each output's become a vector, of the first class of its pair."""
+    """Each output's weights become a vector, of the first class of its pair."""
     if machine.class_counts is None:
         return machine.weights, np.ones((1, 1)), None
     first, second = np.triu_indices(machine.n_classes, 1)

@@ -9,6 +9,7 @@ from app.exchange.onnx.features import add_features, feed
 from app.exchange.onnx.graph import Graph
 from app.learning.model import Model
 
+MOST_WIDTH = 1_000_000
 MOST_VALUES = 100_000_000  # a file may not pass 2 GB, and is in memory several times over while it is checked
 
 
@@ -29,6 +30,9 @@ def _refuse_other_steps(model: Model) -> None:
         if field.used and field.type in ("text", "datetime"):
             step = f"the encoding of the {field.type} column {field.name!r}"
             raise checking.cannot_express("This ONNX export", step, "Export as svmd, or train with it in `ignore`.")
+    if model.pipeline.schema.flat_width > MOST_WIDTH:
+        step = f"rows of over {MOST_WIDTH:,} values, since its inputs are dense"
+        raise checking.cannot_express("This ONNX export", step, "Export as libsvm or svmd.")
     outputs, vectors = len(machine.intercept), len(machine.support)
     columns = 0 if machine.kernel.name == "precomputed" else machine.n_features
     values = outputs * columns if machine.weights is not None else vectors * (columns + outputs)

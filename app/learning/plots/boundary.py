@@ -158,7 +158,9 @@ def _surface(axes: Axes, scene: Scene, across: Floats, up: Floats, output: Float
     levels = span(np.append(output, targets), 24)
     filled = axes.contourf(across, up, output, levels, cmap="viridis", alpha=0.75)
     size = canvas.point_size(len(x)) ** 2
-    axes.scatter(x, y, size, targets, cmap="viridis", vmin=levels[0], vmax=levels[-1], edgecolors="white", linewidths=0.3)
+    axes.scatter(
+        x, y, size, targets, cmap="viridis", vmin=levels[0], vmax=levels[-1], edgecolors="white", linewidths=0.3
+    )
     if found := canvas.rings(axes, x[scene.is_support], y[scene.is_support], len(x)):
         axes.legend([found[0][0]], [found[0][1]], loc="lower right", bbox_to_anchor=(1, 0.99))
     bar = axes.figure.colorbar(filled, label=typed(scene.model.card.target or "prediction"))
@@ -178,7 +180,7 @@ def _rows(axes: Axes, scene: Scene, x: Floats, y: Floats) -> list[Entry]:
         groups, names, shades = model.score(table).is_anomaly, ["normal", "flagged"], [canvas.BLUE, canvas.RED]
     else:
         groups = model.predict(table).values if scene.sample.y is None else scene.sample.y
-        names = [typed(label, 28) for label in model.classes.labels]
+        names = canvas.class_names(model.classes.labels)
         shades = [canvas.colour(index, len(names)) for index in range(len(names))]
     entries = []
     for index, name in enumerate(names):

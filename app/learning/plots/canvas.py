@@ -1,6 +1,7 @@
 """The look that all plots share. Every text is drawn as it is: none is read as a formula."""
 
 import io
+import re
 import textwrap
 import threading
 import warnings
@@ -44,6 +45,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "legend.fontsize": 9,
 }
+_SHAPELESS = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 _drawing = threading.Lock()  # Matplotlib's settings are global.
 
 
@@ -61,7 +63,7 @@ def picture(draw: Callable[[Figure], Heading], name: str, format: str) -> bytes:
         for axes in figure.axes:
             _slant_long_numbers(axes)
         lines = textwrap.wrap(note, 118)
-        figure.text(0.015, 0.98, f"{title}: {typed(name, 40)}", va="top", size=12, weight="bold", color=INK)
+        figure.text(0.015, 0.98, f"{title}: {typed(name, 56)}", va="top", size=12, weight="bold", color=INK)
         figure.text(0.015, 0.932, "\n".join(lines), va="top", size=8.5, color=FAINT)
         layout: Any = figure.get_layout_engine()
         layout.set(rect=(0.005, 0.005, 0.99, 0.92 - 0.027 * len(lines)))
@@ -73,10 +75,14 @@ def picture(draw: Callable[[Figure], Heading], name: str, format: str) -> bytes:
     return file.getvalue()
 
 
-def typed(value: object, most: int = 48) -> str:
-    """A user's name or label on one line. What has no shape, and so no place in XML, is spelled as an escape."""
-    text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in spell(value)[: most + 1])
+def typed(value: object, most: int = 64) -> str:
+    """A user's name or label on one line. A control character has no shape and no place in XML, so it is escaped."""
+    text = _SHAPELESS.sub(lambda found: found[0].encode("unicode_escape").decode(), spell(value)[: most + 1])
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def class_names(labels: Sequence[object]) -> list[str]:
+    return [typed(label, 40 if len(labels) <= len(COLOURS) else 20) for label in labels]
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -30,7 +30,7 @@ def confusion(figure: Figure, explainer: Explainer, _: PlotOptions) -> Heading:
             shade = "white" if shares[true, said] > 0.6 else canvas.INK
             axes.text(said, true, f"{count:,.0f}", ha="center", va="center", color=shade, size=min(14, 96 / classes))
     named = range(0, classes, 1 + (classes - 1) // _MOST_NAMED_CLASSES)
-    names = [typed(model.classes.labels[index], 28) for index in named]
+    names = canvas.class_names(model.classes.labels)[:: named.step]
     size = min(10, 260 / len(names))
     slant: Any = {"rotation": 45, "ha": "right"} if max(map(len, names)) * len(names) > 60 else {}
     axes.set_xticks(named, names, size=size, rotation_mode="anchor", **slant)
@@ -42,7 +42,7 @@ def confusion(figure: Figure, explainer: Explainer, _: PlotOptions) -> Heading:
 def roc(figure: Figure, explainer: Explainer, _: PlotOptions) -> Heading:
     model, axes = explainer.model, figure.add_subplot()
     truth, probabilities = _held_out(model)
-    classes = len(model.classes)
+    classes, names = len(model.classes), canvas.class_names(model.classes.labels)
     entries: list[Entry] = []
     for own in [1] if classes == 2 else range(classes):
         if 0 < np.count_nonzero(truth == own) < len(truth):
@@ -51,7 +51,7 @@ def roc(figure: Figure, explainer: Explainer, _: PlotOptions) -> Heading:
                 np.cumsum(np.bincount(ranks + 1, rows)) / rows.sum() for rows in (truth != own, truth == own)
             )
             line = axes.plot(false, true, color=canvas.colour(own if classes > 2 else 0, classes))[0]
-            entries.append((line, f"{typed(model.classes.labels[own], 28)}, AUC {np.trapezoid(true, false):.3f}"))
+            entries.append((line, f"{names[own]}, AUC {np.trapezoid(true, false):.3f}"))
     chance = axes.plot([0, 1], [0, 1], "--", color=canvas.FAINT, linewidth=1)[0]
     canvas.label(axes, "false positive rate", "true positive rate")
     canvas.legend(axes, [*(entries if len(entries) <= canvas.MOST_IN_LEGEND else []), (chance, "chance")])
@@ -62,7 +62,7 @@ def calibration(figure: Figure, explainer: Explainer, _: PlotOptions) -> Heading
     model = explainer.model
     truth, probabilities = _held_out(model)
     if len(model.classes) == 2:
-        said, happened, what = probabilities[:, 1], truth == 1, typed(model.classes.labels[1], 28)
+        said, happened, what = probabilities[:, 1], truth == 1, typed(model.classes.labels[1], 40)
     else:
         said, happened, what = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth, "the likeliest class"
     bins = np.minimum(said * 10, 9).astype(np.intp)
