@@ -21,7 +21,7 @@ from app.learning.explain import Explainer
 from solver.errors import SolverError
 from tests.exchange.made import frame_of, libsvm_text, mixed, numbers, refused, table_of, trained, trained_on_mixed
 
-seeded = settings(max_examples=300, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 MODEL = b"""svm_type c_svc

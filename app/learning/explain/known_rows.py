@@ -44,5 +44,5 @@ def known_rows(model: Model) -> Sample:
 
 def _classes_of_vectors(machine: Machine) -> Ints:
     if machine.class_counts is None:
-        return (machine.coef[0] > 0).astype(np.int64)
+        return np.asarray(machine.coef[0] > 0, np.int64)
     return np.repeat(np.arange(machine.n_classes), machine.class_counts)
