@@ -39,7 +39,8 @@ async def _share(predictor: Predictor, question: Question, table: Table) -> Answ
     if (others := _gathered.get(question)) is not None:
         if len(others) + 1 >= predictor.small_rows:
             return None
-        others.append((table, future := asyncio.get_running_loop().create_future()))
+        future: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
+        others.append((table, future))
         return await future
     others = _gathered[question] = []
     answer = None
