@@ -1,7 +1,9 @@
 """Predictions and scores: rows go out in parts, and come back as NumPy arrays."""
 
 import io
+from collections import deque
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = "NDArray[Any]"
 
+PARTS_AT_ONCE = 3  # so that the next parts travel while the server works on one
 _OF_THE_MODEL = ("model", "classes")
 
 
@@ -57,7 +60,7 @@ def ask(connection: Connection, ref: str, action: str, data: Data, query: Mappin
 def _replies(
     connection: Connection, ref: str, action: str, data: Data, query: Mapping[str, Any]
 ) -> Iterator[dict[str, Any]]:
-    for before, body in payloads.parts(data):
+    def ask_part(before: int, body: Path | bytes) -> dict[str, Any]:
         where = f"Counting from row {before + 1:,}: " if before else ""
         try:
             reply = _ask_once(connection, route("models", ref, action), body, query)
@@ -67,8 +70,21 @@ def _replies(
             raise
         for notice in reply["warnings"]:
             notice["detail"] = where + notice["detail"]
-        ref = reply["model"]  # One version answers every part, even if an alias moves meanwhile.
-        yield reply
+        return reply
+
+    count, parts = payloads.parts(data)
+    if count == 1:
+        yield ask_part(*next(parts))
+        return
+    if not ref.partition("@")[2].isdecimal():  # One version must answer every part, even if an alias moves meanwhile.
+        ref = connection.get(route("models", ref))["ref"]
+    with ThreadPoolExecutor(PARTS_AT_ONCE) as threads:
+        pending: deque[Future[dict[str, Any]]] = deque()
+        for part in parts:
+            if len(pending) == PARTS_AT_ONCE:
+                yield pending.popleft().result()
+            pending.append(threads.submit(ask_part, *part))
+        yield from (future.result() for future in pending)
 
 
 def _ask_once(connection: Connection, path: str, body: Path | bytes, query: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ Data: TypeAlias = Any
 
 File: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes]
 
-PART_BYTES = 8 * 2**20
+PART_BYTES = 4 * 2**20
 PART_ROWS = 200_000
 _FEW_ROWS = 100
 
@@ -41,16 +41,15 @@ def dataset_body(data: Data, labels: Mapping[str, Any]) -> Path | bytes:
     return file_body(data)
 
 
-def parts(data: Data) -> Iterator[tuple[int, Path | bytes]]:
-    """Bodies of a bounded size, each with the number of rows before it. A file goes whole."""
+def parts(data: Data) -> tuple[int, Iterator[tuple[int, Path | bytes]]]:
+    """How many bodies the data makes, and each with the number of rows before it. A file goes whole."""
     if is_file(data):
-        yield 0, file_body(data)
-        return
+        return 1, iter([(0, file_body(data))])
     table = _table(data)
     rows = _length(table)
     step = max(1, min(PART_ROWS, PART_BYTES * rows // max(1, _size(table))))
-    for start in range(0, max(1, rows), step):
-        yield start, _encode(table[start : start + step])
+    starts = range(0, max(1, rows), step)
+    return len(starts), ((start, _encode(table[start : start + step])) for start in starts)
 
 
 def _library(data: Data) -> str:

@@ -85,19 +85,19 @@ def test_sparse_and_dense_arrays_train_the_same_model(client, name):
 def test_a_large_prediction_is_split_and_one_version_answers_it_all(client, examples, name, monkeypatch):
     first = client.train(name, examples["moons"], "moon", validation="none")
     rows = np.random.default_rng(0).normal(size=(1000, 2))
-    expected, whole_parts, sent = first.predict(rows), payloads.parts, []
+    expected, encode, sent = first.predict(rows), payloads._encode, []
 
-    def parts(data):
-        for before, body in whole_parts(data):
-            sent.append(body[:6])
-            yield before, body
-            if not before:
-                client.train(name, rows, ["other", "labels"] * 500, validation="none")
+    def encode_and_retrain(part):
+        if len(sent) == 1:
+            client.train(name, client.upload(b"a,b,y\n0.5,1,p\n1.5,2,p\n2.5,4,q\n3.5,7,q\n"), "y", validation="none")
+        sent.append(encode(part))
+        return sent[-1]
 
-    monkeypatch.setattr(payloads, "PART_ROWS", 300)
-    monkeypatch.setattr(payloads, "parts", parts)
+    monkeypatch.setattr(payloads, "PART_ROWS", 150)
+    monkeypatch.setattr(payloads, "_encode", encode_and_retrain)
     assert client.predict(name, rows).tolist() == expected.tolist()
-    assert sent == [b"\x93NUMPY"] * 4
+    assert [body[:6] for body in sent] == [b"\x93NUMPY"] * 7
+    assert client.model(name).version == 2
 
 
 def test_an_error_in_a_later_part_says_where_it_counts_from(moons, monkeypatch):
