@@ -136,7 +136,8 @@ def legend(axes: Axes, entries: Sequence[Entry]) -> None:
 def _slant_long_numbers(axes: Axes) -> None:
     formatter = axes.xaxis.get_major_formatter()
     if isinstance(formatter, _Plain) and len("".join(formatter.format_ticks(list(axes.get_xticks())))) > 56:
-        axes.tick_params("x", labelrotation=25, labelrotation_mode="xtick")
+        for text in axes.get_xticklabels():
+            text.set(rotation=25, ha="right", rotation_mode="anchor")
 
 
 def point_size(among: int) -> float:
