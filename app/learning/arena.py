@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from app.learning.card import Trial
 from app.learning.options import can_approximate, describe
 from app.learning.problem import Candidate, Problem
 from app.learning.progress import OutOfTime, Progress, Spread, Watch, is_past, until
-from app.learning.space import WEIGHTINGS, omitted
+from app.learning.space import omitted
 from app.learning.splits import Split
 from app.learning.trials import Chain, Fold, Result, Rules, run_chain
 from app.learning.weighting import learn_weights
@@ -22,6 +23,7 @@ from solver.spec import Spec
 DOUBT = 0.15
 KERNEL_POINTS = {"linear": 0, "exponential": 2}
 WEIGHTING_POINTS = 2
+TRIAL_TOL = 0.01  # enough to rank candidates
 
 
 class Arena:
@@ -46,7 +48,7 @@ class Arena:
         reshaped = any(fold.training.pipeline.reshaped for fold in self.folds) and problem.task != "anomaly"
         as_given = [Fold.of(problem, split, False) for split in splits] if reshaped else self.folds
         self._folds = {True: self.folds, False: as_given}
-        self._weights: dict[bool, list[list[Floats | None]]] = {}
+        self._weights: dict[bool, list[list[Floats]]] = {reshape: [[] for _ in splits] for reshape in self._folds}
 
     def run(self, candidates: Iterable[Candidate]) -> None:
         """Try those not yet tried. Raises OutOfTime, having kept what was finished."""
@@ -109,20 +111,34 @@ class Arena:
 
     def _for_trial(self, spec: Spec) -> Spec:
         # Values that the user named are fitted to the end, however long that takes.
-        steps = budget.most_steps(self._rows) if omitted(self._problem, spec) else None
-        return replace(spec, max_steps=steps, landmarks=self.landmarks if can_approximate(spec) else None)
+        if omitted(self._problem, spec):
+            rough = self._problem.request.svm.tol is None and spec.type in ("c_svc", "epsilon_svr")
+            tol = TRIAL_TOL if rough and self._problem.recipe.scale != "none" else spec.tol
+            spec = replace(spec, max_steps=budget.most_steps(self._rows), tol=tol)
+        return replace(spec, landmarks=self.landmarks if can_approximate(spec) else None)
 
     def _column_weights(self, candidate: Candidate) -> list[Floats | None]:
         if not candidate.weighting:
             return [None] * len(self.folds)
-        if candidate.reshape not in self._weights:
-            lessons = [(candidate.reshape, fold, self._problem.cost, self._deadline) for fold in range(len(self.folds))]
-            self._weights[candidate.reshape] = self._progress.part(0, 0).run(_teach, self._folds, lessons, self._spread)
-        return [rounds[candidate.weighting] for rounds in self._weights[candidate.reshape]]
+        reshape, rounds = candidate.reshape, candidate.weighting
+        if len(self._weights[reshape][0]) < rounds:
+            lessons = [
+                _Lesson(reshape, fold, known, rounds, self._problem.cost, self._deadline)
+                for fold, known in enumerate(self._weights[reshape])
+            ]
+            self._weights[reshape] = self._progress.part(0, 0).run(_teach, self._folds, lessons, self._spread)
+        return [history[rounds - 1] for history in self._weights[reshape]]
 
 
-def _teach(
-    folds: dict[bool, list[Fold]], lesson: tuple[bool, int, float, float | None], watch: Watch | None
-) -> list[Floats | None]:
-    reshape, fold, cost, deadline = lesson
-    return learn_weights(folds[reshape][fold].training, max(WEIGHTINGS), cost, until(deadline, watch))
+class _Lesson(NamedTuple):
+    reshape: bool
+    fold: int
+    known: list[Floats]
+    rounds: int
+    cost: float
+    deadline: float | None
+
+
+def _teach(folds: dict[bool, list[Fold]], lesson: _Lesson, watch: Watch | None) -> list[Floats]:
+    training = folds[lesson.reshape][lesson.fold].training
+    return learn_weights(training, lesson.rounds, lesson.cost, until(lesson.deadline, watch), lesson.known)

@@ -8,6 +8,7 @@ from solver.arrays import Matrix
 
 INNER_FOLDS = 4
 OUTER_FOLDS = 5
+CLASS_PAIRS_A_TRIAL = 400
 DEFAULT_LANDMARKS = 2_000
 MOST_WEIGHTED_FEATURES = 2_000
 
@@ -15,7 +16,7 @@ MOST_WEIGHTED_FEATURES = 2_000
 EXPLORING_ROWS = 3_000
 REFINING_ROWS = 20_000
 NESTING_ROWS = 2_000
-FOLDING_ROWS = 40_000
+FOLDING_ROWS = {"classification": 40_000, "regression": 10_000, "anomaly": 40_000}  # a regressor calibrates nothing
 TEACHING_ROWS = 10_000
 
 MOST_HOLDOUT_ROWS = 50_000
@@ -34,6 +35,15 @@ def rows_for(rows_at_unit_cost: int, cost: float) -> int:
     return max(rows_at_unit_cost // 8, round(rows_at_unit_cost / math.sqrt(cost)))
 
 
+def folds_to_explore(classes: int) -> int:
+    """However few the rows, each pair of classes is a problem of its own to set up."""
+    return max(1, min(INNER_FOLDS, CLASS_PAIRS_A_TRIAL // max(1, math.comb(classes, 2))))
+
+
+def rows_to_explore(folds: int, cost: float) -> int:
+    return round(rows_for(EXPLORING_ROWS, cost) * (INNER_FOLDS / folds) ** 0.25)
+
+
 def folds_to_refine(rows: int, cost: float) -> int:
     """How many of the inner folds a trial on this many rows can afford."""
     return max(1, min(INNER_FOLDS, round((rows_for(REFINING_ROWS, cost) / rows) ** 2 / 2)))
@@ -44,9 +54,9 @@ def hidden_share(rows: int) -> float:
     return min(0.4, max(0.2, 1_000 / rows))
 
 
-def blind_searches(rows: int, cost: float) -> int:
+def blind_searches(rows: int, classes: int, cost: float) -> int:
     """How many searches nested validation can afford."""
-    return OUTER_FOLDS if rows <= rows_for(NESTING_ROWS, cost) / 4 else 2
+    return OUTER_FOLDS if rows <= rows_for(NESTING_ROWS, cost) / 4 and classes <= 4 else 2
 
 
 def most_exact_rows(task: str, cost: float) -> int:

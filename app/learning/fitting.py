@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from solver.machine import Machine
-
 from app.learning.options import can_approximate
 from app.learning.problem import Candidate, Problem, Training
 from app.learning.progress import Progress, Watch
 from app.learning.weighting import learn_weights
 from solver.arrays import Ints
+from solver.machine import Machine
 from solver.spec import Spec
 
 
@@ -18,6 +17,7 @@ def final_spec(problem: Problem, candidate: Candidate) -> Spec:
 
 def fit_candidate(problem: Problem, candidate: Candidate, rows: Ints, watch: Watch | None) -> tuple[Training, Machine]:
     training = Training.of(problem, rows, candidate.reshape)
-    column_weights = learn_weights(training, candidate.weighting, problem.cost, Progress(watch).part(0, 0))[-1]
-    training = training.weighted(column_weights)
+    if candidate.weighting:
+        rounds = learn_weights(training, candidate.weighting, problem.cost, Progress(watch).part(0, 0))
+        training = training.weighted(rounds[-1])
     return training, training.fit(final_spec(problem, candidate), watch)

@@ -97,7 +97,7 @@ def plan(table: Table, request: TrainRequest, validation_table: Table | None = N
     splitter = Splitter.of(examples, recipe, task, group, time, request.seed)
     cost = _cost(examples, recipe, len(classes), request)
 
-    scheme = choose_scheme(request, splitter, len(examples), cost, validation_table, group, time)
+    scheme = choose_scheme(request, task, splitter, len(examples), cost, validation_table, group, time)
     if scheme is None and request.validated:
         checks.can_do_without_validation(request)
         warnings.append(Notice("not_validated", "There are too few rows to hold any out, so nothing was validated."))

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.errors import Invalid
 from app.learning import budget
-from app.learning.request import TrainRequest
+from app.learning.request import Task, TrainRequest
 from app.learning.splits import Split, Splitter
 from app.tables import Table
 
@@ -32,6 +32,7 @@ class Scheme:
 
 def choose_scheme(
     request: TrainRequest,
+    task: Task,
     splitter: Splitter,
     rows: int,
     cost: float,
@@ -39,13 +40,13 @@ def choose_scheme(
     group: str | None,
     time: str | None,
 ) -> Scheme | None:
-    """None where validation is off, or no row can be spared."""
+    """None where validation is off, or too few rows can be spared."""
     if not request.validated:
         return None
     asked, everything = request.splitting, np.arange(rows)
     folds, share = asked.folds, asked.holdout
     if folds is None and share is None:
-        if rows <= budget.rows_for(budget.FOLDING_ROWS, cost):
+        if rows <= budget.rows_for(budget.FOLDING_ROWS[task], cost):
             folds = budget.OUTER_FOLDS
         else:
             share = min(0.2, budget.MOST_HOLDOUT_ROWS / rows)
@@ -56,7 +57,8 @@ def choose_scheme(
             "too_few_rows",
             f"validation.folds is {asked.folds}, but there are {parts} for only {len(splits)}. Use fewer folds.",
         )
-    if not splits:
+    held_classes = np.unique(splitter.strata[np.concatenate([split.test for split in splits])]) if splits else []
+    if not splits or (task == "classification" and len(held_classes) < 2 and request.validation == "auto"):
         return None
     return Scheme("dataset" if dataset is not None else "folds" if folds else "holdout", splits, group, time, dataset)
 

@@ -11,16 +11,18 @@ from app.learning.card import SearchCard
 from app.learning.metrics import LOWER_IS_BETTER
 from app.learning.problem import Candidate, Problem, Training
 from app.learning.progress import OutOfTime, Progress, Spread
-from app.learning.space import MINOR_MOVES, Move, Space, family, is_adaptive, main_moves
+from app.learning.space import Move, Space, family, is_adaptive, main_moves, minor_moves
 from app.learning.splits import Split
-from app.learning.trials import Rules
+from app.learning.trials import Result, Rules
 from solver.arrays import Ints
 
-LEAST_GAIN = 0.002  # a move must lower the loss by this share, so that flat ground is not walked to its end
+LEAST_GAIN = 0.004  # a move must lower the loss by this share, so that flat ground is not walked to its end
 MOST_MOVES = 6
+HOPELESS_MARGIN = 0.5
 FINALIST_MARGIN = 0.25
 RIVAL_MARGIN = 0.05
 USUAL_TRIALS = 60
+FINE = ("C", "gamma", "nu")  # the last moves are single rungs of these
 
 
 @dataclass
@@ -38,12 +40,13 @@ class Search:
         """Choose from folds of these rows alone."""
         problem, splitter = self.problem, self.problem.splitter
         many = splitter.sample(rows, budget.rows_for(budget.REFINING_ROWS, problem.cost))
-        few = splitter.sample(many, budget.rows_for(budget.EXPLORING_ROWS, problem.cost))
+        count = budget.folds_to_explore(problem.n_classes)
+        few = splitter.sample(many, budget.rows_to_explore(count, problem.cost))
+        folds = splitter.folds(many, budget.INNER_FOLDS)
         if not is_adaptive(problem) or len(many) < 1.5 * len(few):
-            return self.over_splits(splitter.folds(many, budget.INNER_FOLDS), many)
-        affordable = budget.folds_to_refine(len(many), problem.cost)
-        refining = splitter.folds(many, budget.INNER_FOLDS)[-affordable:]
-        return self.over_splits(splitter.folds(few, budget.INNER_FOLDS), few, refining)
+            return self.over_splits(folds[-count:], many)
+        refining = folds[-min(count, budget.folds_to_refine(len(many), problem.cost)) :]
+        return self.over_splits(splitter.folds(few, budget.INNER_FOLDS)[-count:], few, refining)
 
     def over_splits(self, splits: list[Split], rows: Ints, refining: list[Split] | None = None) -> Candidate:
         space = Space(self.problem, Training.of(self.problem, rows, self.problem.recipe.reshape))
@@ -56,7 +59,7 @@ class Search:
                 finalists = _within(FINALIST_MARGIN, arena, leaders)
                 arena = self._enter(refining, self.progress.part(0.3, 1), last=True)
                 _refine(arena, space, finalists)
-            _climb(arena, space, [arena.best(arena.results)], main_moves(1), most_moves=1)
+            _climb(arena, space, [arena.best(arena.results)], [{name: rungs} for name in FINE for rungs in (1, -1)], 1)
         except OutOfTime:
             self.stopped_early = True
             if self.arenas and not self.arenas[-1].results:
@@ -115,7 +118,7 @@ def _explore(arena: Arena, space: Space) -> list[Candidate]:
 
     leaders = _within(FINALIST_MARGIN, arena, _leaders(arena))
     arena.run(point for leader in leaders for point in space.across_grid(leader))
-    leaders = _climb(arena, space, _within(FINALIST_MARGIN, arena, _leaders(arena)), MINOR_MOVES)
+    leaders = _climb(arena, space, _within(FINALIST_MARGIN, arena, _leaders(arena)), minor_moves("reshape"))
     _climb(arena, space, leaders, main_moves(2))
     return _leaders(arena)
 
@@ -125,22 +128,32 @@ def _refine(arena: Arena, space: Space, finalists: list[Candidate]) -> None:
     arena.run(finalists)
     rivals = _within(RIVAL_MARGIN, arena, finalists)[:2]
     leaders = _climb(arena, space, rivals, main_moves(2), most_moves=3)
-    _climb(arena, space, [arena.best(leaders)], MINOR_MOVES, most_moves=2)
+    _climb(arena, space, [arena.best(leaders)], minor_moves(), most_moves=1)
 
 
 def _climb(
     arena: Arena, space: Space, centres: list[Candidate], moves: list[Move], most_moves: int = MOST_MOVES
 ) -> list[Candidate]:
     """Move each centre to its best neighbour while that helps. They move in step, so that their trials run together."""
+    moving = centres
     for _ in range(most_moves):
-        around = [space.neighbours(centre, moves) for centre in centres]
+        around = [
+            space.neighbours(centre, _useful(moves, arena.results[centre])) if centre in moving else []
+            for centre in centres
+        ]
         arena.run(neighbour for neighbours in around for neighbour in neighbours)
         best = [arena.best([centre, *neighbours]) for centre, neighbours in zip(centres, around, strict=True)]
         centres = [
             new if arena.loss(new) < arena.loss(old) * (1 - LEAST_GAIN) - 1e-4 * LEAST_GAIN else old
             for old, new in zip(centres, best, strict=True)
         ]
+        moving = _within(HOPELESS_MARGIN, arena, centres)
     return centres
+
+
+def _useful(moves: list[Move], centre: Result) -> list[Move]:
+    """Where no coefficient is at its bound, a larger C gives the same model."""
+    return [move for move in moves if centre.bounded or move.keys() != {"C"} or move["C"] < 0]
 
 
 def _leaders(arena: Arena, among: list[Candidate] | None = None) -> list[Candidate]:

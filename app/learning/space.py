@@ -23,9 +23,8 @@ def main_moves(stride: int) -> list[Move]:
     return ups + [{name: -rungs for name, rungs in move.items()} for move in ups]
 
 
-MINOR_MOVES: list[Move] = [
-    {name: rungs} for name in ("epsilon", "degree", "coef0", "weighting", "reshape") for rungs in (1, -1)
-]
+def minor_moves(*names: str) -> list[Move]:
+    return [{name: rungs} for name in ("epsilon", "degree", "coef0", "weighting", *names) for rungs in (1, -1)]
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,9 @@ class Space:
 
     def neighbours(self, centre: Candidate, moves: list[Move]) -> list[Candidate]:
         ladders, found = self.ladders(centre.spec), []
+        if centre.spec.kernel == "exponential" and "C" in ladders:
+            # When wide, it is nearly 1 − gamma × distance, so a move in gamma alone would repeat a move in C.
+            moves = [move for move in moves if move.keys() != {"gamma"}]
         for move in (move for move in moves if move.keys() <= ladders.keys()):
             rungs = {name: ladders[name].values.index(_value(centre, name)) + step for name, step in move.items()}
             if all(0 <= rung < len(ladders[name].values) for name, rung in rungs.items()):
@@ -104,14 +106,18 @@ class Space:
         match name:
             case "C":
                 price = 2.0 / (self._variance if spec.kernel in ("linear", "precomputed") else 1)
+                if spec.kernel == "exponential" and "gamma" in omitted(self._problem, spec):
+                    price *= 16
                 if sample.task == "regression" and sample.y is not None:
                     price *= float(sample.y.std()) or 1
                 if sample.weight is not None:
                     price /= sample.weight.mean()
                 return Ladder.doubling(2.0 ** round(np.log2(price)), down=8, up=12)
             case "gamma":
-                unit = 0.5 / self._variance**0.5 if spec.kernel == "exponential" else 1 / self._variance
-                return Ladder.doubling(unit / (8 if spec.kernel == "sigmoid" else 1), down=8, up=10)
+                if spec.kernel == "exponential":
+                    down = 0 if "C" in omitted(self._problem, spec) else 6
+                    return Ladder.doubling(0.0625 / self._variance**0.5, down, up=10)
+                return Ladder.doubling(1 / self._variance / (8 if spec.kernel == "sigmoid" else 1), down=8, up=10)
             case "epsilon":
                 return Ladder(
                     tuple(spec.epsilon * factor for factor in (0.01, 0.04, 0.125, 0.35, 1, 2.5, 5)), spec.epsilon

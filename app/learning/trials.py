@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from solver.machine import Machine
 
 from app.learning.calibration import calibrate
 from app.learning.metrics import LOWER_IS_BETTER, Answers, roc_auc
@@ -17,6 +16,7 @@ from app.learning.progress import OutOfTime, Watch, until
 from app.learning.splits import Split
 from solver.arrays import Floats, Ints, Matrix
 from solver.errors import SolverError
+from solver.machine import Machine
 from solver.spec import Spec
 from solver.threads import parallel_map
 
@@ -127,6 +127,7 @@ class Result:
     gamma: float | None = None
     support_vectors: int | None = None
     converged: bool = True
+    bounded: bool = True  # whether C holds any coefficient back
     error: tuple[str, str] | None = None
 
 
@@ -153,6 +154,7 @@ def run_chain(folds_by_shape: dict[bool, list[Fold]], chain: Chain, watch: Watch
                 gamma=fitted[0][0].kernel.gamma,
                 support_vectors=round(sum(len(machine.support) for machine, _ in fitted) / len(folds)),
                 converged=all(machine.report["converged"] for machine, _ in fitted),
+                bounded=spec.loss != "hinge" or any(own.report.get("bounded_support_vectors", 1) for own, _ in fitted),
             )
         )
     return results

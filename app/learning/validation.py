@@ -70,7 +70,7 @@ def _nest(
     problem: Problem, splits: list[Split], progress: Progress, spread: Spread | None, deadline: float | None
 ) -> Choice:
     """One search on all the rows makes the choice. Others, each blind to a few folds, stand in for it on those."""
-    count = min(len(splits), budget.blind_searches(len(problem.examples), problem.cost))
+    count = min(len(splits), budget.blind_searches(len(problem.examples), problem.n_classes, problem.cost))
     bundles = np.array_split(np.arange(len(splits)), count)
     row_sets = [
         problem.all_rows,

@@ -4,6 +4,7 @@ A feature's gradient is proportional to its weight and to its use, so a useful f
 a noise feature is about squared by every round and fades.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,33 +15,34 @@ from app.learning.progress import Watch
 from solver.arrays import Floats
 from solver.spec import Spec
 
+TEACHER_C = 16.0  # a close fit, which shows the columns that matter only over short distances
 GRADIENT_WORK = 2_000_000  # rows × outputs × features
 
 
-def learn_weights(training: Training, rounds: int, cost: float, watch: Watch | None) -> list[Floats | None]:
-    """The weights after 0, 1, ... `rounds` rounds. They keep the features' total variance, and so gamma's meaning."""
-    if not rounds:
-        return [None]
+def learn_weights(
+    training: Training, rounds: int, cost: float, watch: Watch | None, known: Sequence[Floats] = ()
+) -> list[Floats]:
+    """The weights after each round, going on from those known. They keep the total variance, and so gamma's meaning."""
     pupil = _thinned(training, budget.rows_for(budget.TEACHING_ROWS, cost))
     rows, features = pupil.matrix.shape
     spread = variances(pupil.matrix)
     if not spread.any():
-        return [None] * (rounds + 1)
+        return [np.ones(features)] * rounds
     teacher = Spec(
         type="c_svc" if training.task == "classification" else "epsilon_svr",
         kernel="exponential",
-        C=4.0 if pupil.weight is None else 4.0 / pupil.weight.mean(),
+        C=TEACHER_C / (1 if pupil.weight is None else pupil.weight.mean()),
         gamma=0.5 / np.sqrt(spread.sum()),
         epsilon=0.1 * training.scale.spread,
-        tol=0.01,
+        tol=0.03,
         max_steps=budget.most_steps(rows),
     )
-    history: list[Floats | None] = [None]
-    weights = np.ones(features)
-    for _ in range(rounds):
+    history = list(known)
+    weights = history[-1] if history else np.ones(features)
+    while len(history) < rounds:
         weighted = pupil.weighted(weights)
         machine = weighted.fit(teacher, watch)
-        probes = np.clip(GRADIENT_WORK // (len(machine.intercept) * features), 64, 1_000)
+        probes = np.clip(GRADIENT_WORK // (len(machine.intercept) * features), 64, 400)
         gradients = weights * machine.sensitivity(weighted.matrix[:: max(1, rows // probes)])
         if (size := gradients**2 @ spread) > 0:
             weights = gradients * np.sqrt(spread.sum() / size)

@@ -51,7 +51,7 @@ def test_probabilities_can_be_turned_off():
 def test_a_class_with_one_row_trains_with_a_warning(others):
     X, y = blobs(40, classes=others, spread=0.5)
     table = table_of(np.vstack([X, [[0, 9]]]), y=[*np.array(["a", "b"])[y], "lone"])
-    model = fit(table)
+    model = fit(table, svm={"kernel": "rbf", "C": 10})
     assert "lone" in warned(model.card)["rare_class"]
-    assert model.predict(table).predictions[:40] == table.values("y")[:40]
+    assert model.predict(table).predictions == table.values("y")
     assert model.card.classes[-1] == "lone"

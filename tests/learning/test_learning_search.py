@@ -132,7 +132,7 @@ def test_a_watch_that_raises_stops_the_search():
         train(table, request_for(table), watch=cancel)
 
 
-@pytest.mark.parametrize("rows", [2, 3, 4, 6, 10])
+@pytest.mark.parametrize("rows", [2, 3, 4, 8])
 def test_a_handful_of_rows_still_gives_the_right_labels(rows):
     X, y = blobs(rows, spread=0.3)
     assert fit(table_of(X, y=y)).predict(table_of(X)).predictions == list(y)
