@@ -126,7 +126,8 @@ def mlserver(program, folder):
 def train_peers(folder, X, y, svm, telco):
     model = SVC(**svm, cache_size=1000).fit(X, y)
     joblib.dump(model, folder / "svc.joblib")
-    (folder / "svc.onnx").write_bytes(to_onnx(model, X[:1].astype(np.float32)).SerializeToString())
+    graph = to_onnx(model, X[:1].astype(np.float32), options={"zipmap": False})
+    (folder / "svc.onnx").write_bytes(graph.SerializeToString())
     if importlib.util.find_spec("sklearnex"):
         from sklearnex.svm import SVC as IntelSVC
 

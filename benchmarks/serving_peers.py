@@ -33,7 +33,8 @@ def onnx_runtime(folder):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     session = onnxruntime.InferenceSession(folder / "svc.onnx", options)
-    return lambda rows: {"predictions": session.run(["label"], {"X": np.array(rows, np.float32)})[0]}
+    label = [session.get_outputs()[0].name]
+    return lambda rows: {"predictions": session.run(label, {"X": np.array(rows, np.float32)})[0]}
 
 
 def pipeline(folder):

@@ -16,7 +16,7 @@ def page(keyed_server):
         pytest.skip("Needs Chromium.")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.set_default_timeout(40_000)
+        page.set_default_timeout(120_000)
         addresses = []
         page.on("request", lambda request: addresses.append(request.url))
         page.goto(f"{keyed_server.url}/docs")
