@@ -60,6 +60,8 @@ def _library(data: Data) -> str:
 def _table(data: Data) -> Any:
     """A list of rows, a 2-D array of numbers, a CSR matrix or a Polars frame."""
     match _library(data):
+        case "pandas" if data.ndim == 1 and data.index.inferred_type == "string" and not isinstance(data.name, str):
+            return [data.to_dict()]  # one row, as from `iloc[0]`
         case "pandas":
             return _from_pandas(data.to_frame() if data.ndim == 1 else data)
         case "polars":
@@ -71,12 +73,17 @@ def _table(data: Data) -> Any:
     if isinstance(data, Mapping):
         return [dict(data)]
     if isinstance(data, list | tuple):
-        return list(data)
+        return [_named(row) for row in data]
     raise SvmdError(
         "bad_data",
         f"A {type(data).__name__} cannot be sent as rows. "
         "Give a path, a pandas or Polars frame, a NumPy or SciPy array, or a list of rows.",
     )
+
+
+def _named(row: Any) -> Any:
+    """A pandas row or a named tuple keeps its names."""
+    return row._asdict() if hasattr(row, "_asdict") else row.to_dict() if hasattr(row, "to_dict") else row
 
 
 def _from_numpy(array: Any) -> Any:

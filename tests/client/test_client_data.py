@@ -21,6 +21,8 @@ FORMS = {
     "polars": pl.read_csv,
     "polars, lazy": pl.scan_csv,
     "records": lambda path: pl.read_csv(path).to_dicts(),
+    "pandas rows": lambda path: [row for _, row in pd.read_csv(path).iterrows()],
+    "named tuples": lambda path: list(pd.read_csv(path).itertuples()),
     "lists": lambda path: pl.read_csv(path).drop("Churn").rows(),
     "object array": lambda path: pd.read_csv(path).drop(columns="Churn").to_numpy(),
     "structured array": lambda path: pd.read_csv(path).to_records(index=False),
@@ -31,6 +33,11 @@ FORMS = {
 def test_every_form_gives_the_files_answers(churn, examples, form):
     expected = churn.predict_proba(examples["churn"])
     np.testing.assert_allclose(churn.predict_proba(FORMS[form](examples["churn"])), expected, atol=1e-9)
+
+
+def test_one_row_of_a_pandas_frame(churn, examples):
+    frame = pd.read_csv(examples["churn"])
+    np.testing.assert_allclose(churn.predict_proba(frame.iloc[7]), churn.predict_proba(frame)[7:8], atol=1e-9)
 
 
 @pytest.mark.parametrize("with_pyarrow", [True, False])
