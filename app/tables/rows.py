@@ -67,8 +67,7 @@ def read_matrix(matrix: NDArray[Any], schema: Schema) -> Table:
         beyond = np.linalg.norm(np.nan_to_num(matrix[:, schema.flat_width :].astype(np.float64)), axis=1)
         matrix, warnings = matrix[:, : schema.flat_width], (unseen_indices(schema.fields[-1]),)
     matrix = matrix.astype(np.float64, copy=False)
-    # One dot product is the quickest proof that every value is finite; if it fails, the values are looked at.
-    if not math.isfinite(np.vdot(matrix, matrix)):
+    if not np.isfinite(matrix).all():
         _refuse_non_finite(matrix, schema)
     if not schema.vectors and not schema.levels:
         return Table(schema, matrix, warnings=warnings)
