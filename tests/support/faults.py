@@ -27,12 +27,13 @@ VICTIMS = {
     "dask": ["server", "worker", "database", "scheduler"],
 }
 CLIENTS = 3
+ATTEMPTS = 1000  # so many that no job may fail
 
 
 def run(setup, folder, victims, seed):
     """Kills each of `victims` in turn, checks every promise, and returns counts of what happened."""
-    chance = random.Random(seed)
-    with Deployment(setup, folder, attempts=10 * len(victims)) as deployment, ThreadPoolExecutor(CLIENTS) as threads:
+    chance, kills = random.Random(seed), 0
+    with Deployment(setup, folder) as deployment, ThreadPoolExecutor(CLIENTS) as threads:
         clients = [Client(deployment.server, f"m{number}", chance.random()) for number in range(CLIENTS)]
         working = [threads.submit(client.work) for client in clients]
 
@@ -46,7 +47,8 @@ def run(setup, folder, victims, seed):
                 time.sleep(chance.uniform(0, 0.5))
                 when(deployment.is_busy)
                 deployment.kill(victim, chance)
-                log.info("%s: killed the %s.", setup, victim)
+                kills += 1
+                log.info("%s, kill %d: the %s.", setup, kills, victim)
             for client in clients:
                 client.finishing.set()
             when(lambda: all(work.done() for work in working))
@@ -55,14 +57,14 @@ def run(setup, folder, victims, seed):
                 client.http.close()  # which ends its thread, if the run has failed
         for work in working:
             work.result()
-        return sum((client.audit() for client in clients), Counter(kills=len(victims)))
+        return sum((client.audit() for client in clients), Counter(kills=kills))
 
 
 class Deployment(ExitStack):
-    def __init__(self, setup, folder, attempts):
+    def __init__(self, setup, folder):
         super().__init__()
         self.postgres = None if setup == "sqlite" else self.enter_context(PrivatePostgres())
-        patient = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": str(attempts)}
+        patient = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": str(ATTEMPTS)}
         self.cluster = self.enter_context(Cluster(folder, 2, environment=patient)) if setup == "dask" else None
         self.server = Server(
             folder,
@@ -70,7 +72,7 @@ class Deployment(ExitStack):
             dask_scheduler=self.cluster and self.cluster.address,
             job_workers=1,
             job_lease_seconds=2,
-            job_attempts=attempts,  # so many that no job may fail
+            job_attempts=ATTEMPTS,
             drain_seconds=0,
         )
         self.server.start(wait=False)
