@@ -60,11 +60,12 @@ class Arena:
         groups: defaultdict[Candidate, list[Candidate]] = defaultdict(list)
         for candidate in sorted(new, key=lambda candidate: candidate.spec.C):
             groups[replace(candidate, spec=replace(candidate.spec, C=1.0))].append(candidate)
-        chains = [self._chain(group) for group in groups.values()]
+        slowest_first = sorted(groups.values(), key=lambda group: (-len(group), -group[-1].spec.C))
+        chains = [self._chain(group) for group in slowest_first]
         expected = max(self._expected, len(self.results) + len(new))
         stretch = self._progress.part(len(self.results) / expected, (len(self.results) + len(new)) / expected)
         outcomes = stretch.run(run_chain, self._folds, chains, self._spread)
-        for group, results in zip(groups.values(), outcomes, strict=True):
+        for group, results in zip(slowest_first, outcomes, strict=True):
             self.results.update(zip(group, results, strict=False))
         if any(candidate not in self.results for candidate in new):
             raise OutOfTime

@@ -10,6 +10,7 @@ INNER_FOLDS = 4
 OUTER_FOLDS = 5
 CLASS_PAIRS_A_TRIAL = 400
 DEFAULT_LANDMARKS = 2_000
+MOST_LANDMARKS = 5_000  # a fit holds several matrices of landmarks squared
 MOST_WEIGHTED_FEATURES = 2_000
 
 # Row counts at cost 1. A fit's work grows with rows² × cost, so dearer rows shrink them by √cost.
@@ -19,6 +20,7 @@ NESTING_ROWS = 2_000
 FOLDING_ROWS = {"classification": 40_000, "regression": 10_000, "anomaly": 40_000}  # a regressor calibrates nothing
 TEACHING_ROWS = 10_000
 
+PLAYOFF_ROWS = 60_000
 MOST_HOLDOUT_ROWS = 50_000
 MOST_VALIDATION_FIT_ROWS = 200_000
 EXACT_WORK = 1e10  # rows × support vectors × cost

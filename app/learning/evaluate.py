@@ -78,7 +78,7 @@ def answer(model: Model, table: Table, target: str | None, warnings: list[Notice
         if unknown.all():
             known = listing(list(map(str, model.classes.labels)), 5)
             raise Invalid("unknown_class", f"{target!r} holds {strangers}, but the model's classes are {known}.")
-        detail = f"{unknown.sum():,} rows are of a class that the model never saw: {strangers}. They count as errors."
+        detail = f"The model never saw the class {strangers}. Its rows count as errors: {unknown.sum():,}."
         warnings.append(Notice("unknown_class", detail))
         truth = np.where(unknown, classes, truth)
         probabilities, ranks = (

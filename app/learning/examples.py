@@ -77,7 +77,7 @@ def read_examples(table: Table, task: Task, target: str | None, weight: str | No
         if missing.all():
             raise Invalid("bad_target", f"The target {target!r} is empty in every row. Choose another column.")
         if missing.any():
-            warnings.append(Notice("missing_target", f"{missing.sum():,} rows have no {target!r} and are left out."))
+            warnings.append(Notice("missing_target", f"Rows with no {target!r} are left out: {missing.sum():,}."))
         keep &= ~missing
     if not keep.any():
         raise Invalid("no_rows", "No row has both a target and a weight above 0. Check the data.")

@@ -14,6 +14,7 @@ def choose_method(
 ) -> tuple[int | None, str]:
     """The number of landmarks, None for an exact fit, and the reason."""
     cap = request.max_support_vectors
+    landmarks = min(cap or budget.DEFAULT_LANDMARKS, budget.MOST_LANDMARKS)
     if request.method == "exact":
         if cap is not None:
             raise Invalid("no_effect", 'max_support_vectors has no effect with method "exact". Remove one of the two.')
@@ -21,9 +22,9 @@ def choose_method(
     if request.asks_for_landmarks:
         _require_low_rank(specs, "max_support_vectors" if request.method == "auto" else 'method "approximate"')
         if request.method == "approximate":
-            return cap or budget.DEFAULT_LANDMARKS, "The request asks for the approximate method."
+            return landmarks, "The request asks for the approximate method."
         if cap is not None and cap < rows:
-            return cap, f"max_support_vectors allows {cap:,} of the {rows:,} rows."
+            return landmarks, f"max_support_vectors allows {cap:,} of the {rows:,} rows."
 
     if all(spec.kernel == "linear" for spec in specs):
         return None, LINEAR_REASON
@@ -35,7 +36,7 @@ def choose_method(
     if rows <= most:
         return None, f"An exact fit is quick enough up to {most:,} rows of this width, and there are {rows:,}."
     reason = f"An exact fit is slow past {most:,} rows of this width, and there are {rows:,}."
-    return budget.DEFAULT_LANDMARKS, reason
+    return landmarks, reason
 
 
 def _require_low_rank(specs: list[Spec], option: str) -> None:

@@ -91,7 +91,7 @@ def plan(table: Table, request: TrainRequest, validation_table: Table | None = N
     examples, classes = read_examples(table, task, target, weight, warnings), Classes(())
     if task == "classification" and target is not None:
         examples, classes = with_classes(examples, table, target, request, warnings)
-    if task == "anomaly" and request.validation == "auto":
+    if task == "anomaly" and request.validated and group is None and time is None:
         time = time_column(examples.table)
     recipe = _recipe(examples, request, task, [target, weight, group], time)
     splitter = Splitter.of(examples, recipe, task, group, time, request.seed)
@@ -123,8 +123,6 @@ def _recipe(examples: Examples, request: TrainRequest, task: Task, roles: list[s
     scale = "none" if request.precomputed else request.scale
     vouched = {table.schema.field(name).name for name in request.features or ()}
     reserved = [name for name in roles if name is not None]
-    if task == "anomaly" and time is not None and table.schema.field(time).type != "datetime":
-        reserved.append(time)  # every later row would be strange for being later
     inputs = choose_inputs(
         table,
         features=request.features,
@@ -134,6 +132,12 @@ def _recipe(examples: Examples, request: TrainRequest, task: Task, roles: list[s
         scale=scale,
         anomaly=task == "anomaly",
     )
+    if task == "anomaly" and time not in vouched and sum(offered.used for offered in inputs) > 1:
+        # Every later row would be strange for being later. Of a datetime, only its place in a cycle is used anyway.
+        inputs = tuple(
+            replace(own, used=False, reason="absolute_time") if own.name == time and own.type == "number" else own
+            for own in inputs
+        )
     reshape = request.validated and request.svm.gamma is None and scale == "standard"
     return Recipe(inputs, scale, reshape, task == "anomaly", request.polynomial_features or 1)
 

@@ -37,6 +37,8 @@ class Progress:
     def run(self, task: Callable[..., Any], shared: Any, items: Sequence[Any], spread: Spread | None) -> list[Any]:
         """Run tasks over this stretch: through `spread`, or else on the solver's threads."""
         self(0)
+        if len(items) == 1:
+            return [task(shared, items[0], self)]
         if spread is not None:
             return spread(task, shared, items, self)
         done: list[None] = []

@@ -22,7 +22,7 @@ HOPELESS_MARGIN = 0.5
 FINALIST_MARGIN = 0.25
 RIVAL_MARGIN = 0.05
 USUAL_TRIALS = 60
-FINE = ("C", "gamma", "nu")  # the last moves are single rungs of these
+FINE_MOVES = [{name: rungs} for name in ("C", "gamma", "nu") for rungs in (1, -1)]
 
 
 @dataclass
@@ -39,37 +39,59 @@ class Search:
     def over_rows(self, rows: Ints) -> Candidate:
         """Choose from folds of these rows alone."""
         problem, splitter = self.problem, self.problem.splitter
-        many = splitter.sample(rows, budget.rows_for(budget.REFINING_ROWS, problem.cost))
-        count = budget.folds_to_explore(problem.n_classes)
-        few = splitter.sample(many, budget.rows_to_explore(count, problem.cost))
-        folds = splitter.folds(many, budget.INNER_FOLDS)
-        if not is_adaptive(problem) or len(many) < 1.5 * len(few):
-            return self.over_splits(folds[-count:], many)
-        refining = folds[-min(count, budget.folds_to_refine(len(many), problem.cost)) :]
-        return self.over_splits(splitter.folds(few, budget.INNER_FOLDS)[-count:], few, refining)
 
-    def over_splits(self, splits: list[Split], rows: Ints, refining: list[Split] | None = None) -> Candidate:
-        space = Space(self.problem, Training.of(self.problem, rows, self.problem.recipe.reshape))
+        def folds(of: Ints, count: int) -> list[Split]:
+            return splitter.folds(of, budget.INNER_FOLDS)[-count:]
+
+        count = budget.folds_to_explore(problem.n_classes)
+        many = splitter.sample(rows, budget.rows_for(budget.REFINING_ROWS, problem.cost))
+        if not is_adaptive(problem):
+            return self.over_splits(folds(many, count), many)
+        few = splitter.sample(many, budget.rows_to_explore(count, problem.cost))
+        refining, playoff = [], []
+        if len(many) < 1.5 * len(few):
+            few = many
+        else:
+            refining = folds(many, min(count, budget.folds_to_refine(len(many), problem.cost)))
+        if problem.landmarks is not None and problem.landmarks < len(rows):
+            playoff = folds(splitter.sample(rows, budget.PLAYOFF_ROWS), 1 if len(rows) > 1_000 else count)
+        return self.over_splits(folds(few, count), few, refining, playoff)
+
+    def over_splits(
+        self, splits: list[Split], rows: Ints, refining: list[Split] | None = None, playoff: list[Split] | None = None
+    ) -> Candidate:
+        """Exact fits to samples are the quicker, so landmarks come in only for a plain grid and for the `playoff`."""
+        problem = self.problem
+        space = Space(problem, Training.of(problem, rows, problem.recipe.reshape))
         if not splits:
             return space.starts()[0]
+        exact = self.progress.part(0, 0.6 if playoff else 1)
         try:
-            arena = self._enter(splits, self.progress.part(0, 0.3 if refining else 1), last=not refining)
+            landmarks = None if is_adaptive(problem) else problem.landmarks
+            arena = self._enter(splits, exact.part(0, 0.3 if refining else 1), landmarks)
             leaders = _explore(arena, space)
             if refining:
                 finalists = _within(FINALIST_MARGIN, arena, leaders)
-                arena = self._enter(refining, self.progress.part(0.3, 1), last=True)
+                arena = self._enter(refining, exact.part(0.3, 1), None)
                 _refine(arena, space, finalists)
-            _climb(arena, space, [arena.best(arena.results)], [{name: rungs} for name in FINE for rungs in (1, -1)], 1)
+            if playoff:
+                finalists = _leaders(arena)[:2]
+                arena = self._enter(playoff, self.progress.part(0.6, 1), problem.landmarks)
+                arena.run(finalists)
+                if problem.request.max_support_vectors is not None:  # few landmarks can want a wider kernel
+                    _climb(arena, space, [arena.best(finalists)], [{"C": -2}, {"gamma": -2}], most_moves=3)
+            else:
+                _climb(arena, space, [arena.best(arena.results)], FINE_MOVES, most_moves=1)
         except OutOfTime:
             self.stopped_early = True
             if self.arenas and not self.arenas[-1].results:
                 self.arenas.pop()
         return self._best() if self.arenas else space.starts()[0]
 
-    def _enter(self, splits: list[Split], progress: Progress, last: bool) -> Arena:
-        expected = USUAL_TRIALS // (1 + len(self.arenas)) * is_adaptive(self.problem) + len(self.problem.grid)
+    def _enter(self, splits: list[Split], progress: Progress, landmarks: int | None) -> Arena:
+        expected = USUAL_TRIALS // 3 ** len(self.arenas) * is_adaptive(self.problem) + len(self.problem.grid)
         arena = Arena(self.problem, splits, progress, self.spread, self.deadline, expected)
-        arena.landmarks = self.problem.landmarks if last else None
+        arena.landmarks = landmarks
         self.arenas.append(arena)
         return arena
 

@@ -53,15 +53,16 @@ def test_identical_rows_are_not_flagged():
     assert model.score(table_of([[1.0, 9.0]])).is_anomaly.all()
 
 
-def test_time_ordered_rows_are_calibrated_on_later_ones_and_drift_is_named():
+@pytest.mark.parametrize(("start", "validation"), [(datetime(2024, 1, 1), "auto"), (1.7e9, {"holdout": 0.3})])
+def test_time_ordered_rows_are_calibrated_on_later_ones_and_drift_is_named(start, validation):
     random = np.random.default_rng(0)
     readings = random.normal(size=(3000, 3))
     readings[2900:, 0] += 8
-    times = [datetime(2024, 1, 1) + timedelta(seconds=second) for second in range(3000)]
-    table = table_of(readings, at=times, warmth=np.arange(3000) / 100 + random.normal(size=3000) / 5)
-    model = fit(table.take(slice(1500)), task="anomaly")
-    assert model.card.validation.time == "at"
-    assert [given.name for given in model.card.inputs if not given.used] == ["at"]
+    times = [start + (timedelta(seconds=second) if validation == "auto" else second) for second in range(3000)]
+    table = table_of(readings, time=times, warmth=np.arange(3000) / 100 + random.normal(size=3000) / 5)
+    model = fit(table.take(slice(1500)), task="anomaly", validation=validation)
+    assert model.card.validation.time == "time"
+    assert [given.name for given in model.card.inputs if not given.used] == ["time"]
     assert "warmth" in warned(model.card)["drift"]
     assert "x0" not in warned(model.card)["drift"]
     flagged = model.score(table).is_anomaly

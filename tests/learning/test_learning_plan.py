@@ -42,7 +42,7 @@ def test_a_dry_run_lists_what_is_used_and_what_is_dropped():
         "same": "constant",
     }
     assert (report.rows, report.features, report.classes, report.method) == (119, 5, [0, 1], "exact")
-    assert "1 rows" in warned(report)["missing_target"]
+    assert "left out: 1." in warned(report)["missing_target"]
 
 
 def test_a_column_that_gives_the_target_away_is_named():
