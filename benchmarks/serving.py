@@ -29,7 +29,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.harness import Report, data_folder
+from benchmarks.harness import Report, best_time, data_folder
 from tests.support.server import Server, free_port, ok
 
 KEY = "benchmark"
@@ -81,6 +81,10 @@ def labels(url, document):
     return np.array(reply["outputs"][0]["data"] if "outputs" in reply else reply["predictions"])
 
 
+def as_csv(X, y):
+    return pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(index=False)
+
+
 def as_rows(matrix):
     return {"rows": matrix.tolist()}
 
@@ -91,7 +95,7 @@ def as_tensor(matrix):
 
 @contextmanager
 def running(command, port, ready_path):
-    process = subprocess.Popen([*SERVER_CORE, *command], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([*SERVER_CORE, *command], stdout=subprocess.DEVNULL)  # MLServer logs there
     try:
         while process.poll() is None:
             with suppress(httpx.TransportError):
@@ -196,6 +200,19 @@ def measure_during_a_fit(load, server, dataset, row, options):
     report.row("While a fit runs (the worst round)", worst.per_second, worst.p99_ms)
 
 
+def measure_start_and_a_small_fit(server, X, y):
+    """On a folder whose server has run before, so nothing is compiled."""
+    report = Report("svmd", "Seconds")
+    began = time.perf_counter()
+    with server:
+        report.row("From the command to ready", time.perf_counter() - began)
+        request = {"dataset": server.upload(as_csv(X[:150], y[:150]))["id"], "target": "label", "validation": "none"}
+        for title in ("Training on 150 rows, from request to reply: the first", "The second"):
+            seconds, job = best_time(lambda: server.job("/v1/models/small/train", **request), repeats=1)
+            assert job["state"] == "succeeded", job
+            report.row(title, seconds)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=3, help="the length of a round")
@@ -215,10 +232,11 @@ def main():
         load = Load(folder, options.seconds, options.rounds)
         train_peers(folder, X, y, svm, telco)
         with Server(folder, api_key=KEY) as server:
-            dataset = server.upload(pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(index=False))
+            dataset = server.upload(as_csv(X, y))
             server.train("ijcnn1", dataset, target="label", svm=svm, scale="none", validation="none")
             server.train("telco", server.upload(data_folder() / "tables/telco.csv"), target="Churn", svm=TELCO_SVM)
             measure_during_a_fit(load, server, dataset, rows[:1], options)
+        measure_start_and_a_small_fit(Server(folder, api_key=KEY), X, y)
         compare_on_numbers(load, Server(folder, api_key=KEY, prefix=SERVER_CORE), rows, options)
         compare_on_a_raw_row(load, Server(folder, api_key=KEY, prefix=SERVER_CORE), telco, options)
 
