@@ -9,7 +9,7 @@ from solver.arrays import Matrix
 INNER_FOLDS = 4
 OUTER_FOLDS = 5
 CLASS_PAIRS_A_TRIAL = 400
-DEFAULT_LANDMARKS = 2_000
+DEFAULT_LANDMARKS = 1_000
 MOST_LANDMARKS = 5_000  # a fit holds several matrices of landmarks squared
 MOST_WEIGHTED_FEATURES = 2_000
 
