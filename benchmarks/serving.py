@@ -206,7 +206,8 @@ def measure_start_and_a_small_fit(server, X, y):
     began = time.perf_counter()
     with server:
         report.row("From the command to ready", time.perf_counter() - began)
-        request = {"dataset": server.upload(as_csv(X[:150], y[:150]))["id"], "target": "label", "validation": "none"}
+        some = np.concatenate([np.flatnonzero(y == label)[:75] for label in np.unique(y)])
+        request = {"dataset": server.upload(as_csv(X[some], y[some]))["id"], "target": "label", "validation": "none"}
         for title in ("Training on 150 rows, from request to reply: the first", "The second"):
             seconds, job = best_time(lambda: server.job("/v1/models/small/train", **request), repeats=1)
             assert job["state"] == "succeeded", job
