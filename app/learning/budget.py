@@ -43,7 +43,7 @@ def folds_to_explore(classes: int) -> int:
 
 
 def rows_to_explore(folds: int, cost: float) -> int:
-    return round(rows_for(EXPLORING_ROWS, cost) * (INNER_FOLDS / folds) ** 0.25)
+    return round(rows_for(EXPLORING_ROWS, cost) * math.pow(INNER_FOLDS / folds, 0.25))
 
 
 def folds_to_refine(rows: int, cost: float) -> int:

@@ -57,9 +57,11 @@ def choose_scheme(
             "too_few_rows",
             f"validation.folds is {asked.folds}, but there are {parts} for only {len(splits)}. Use fewer folds.",
         )
-    held_classes = np.unique(splitter.strata[np.concatenate([split.test for split in splits])]) if splits else []
-    if not splits or (task == "classification" and len(held_classes) < 2 and request.validation == "auto"):
+    if not splits:
         return None
+    held_out = np.concatenate([split.test for split in splits])
+    if task == "classification" and request.validation == "auto" and not np.ptp(splitter.strata[held_out]):
+        return None  # rows of one class can neither rank candidates nor calibrate
     return Scheme("dataset" if dataset is not None else "folds" if folds else "holdout", splits, group, time, dataset)
 
 
