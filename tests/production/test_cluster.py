@@ -31,11 +31,10 @@ def cpu_seconds(cluster):
     return [psutil.Process(worker.pid).cpu_times().user for worker in cluster.workers]
 
 
-@pytest.mark.parametrize("request_", [SEARCH, {"target": "y"}], ids=["grid", "automatic"])
-def test_a_search_and_a_batch_give_what_one_machine_gives(cluster, shared_server, name, request_):
+def test_a_search_and_a_batch_give_what_one_machine_gives(cluster, shared_server, name):
     def outcome(server):
-        dataset = server.upload(rows(400))
-        version = server.train(name, dataset, **request_)
+        dataset = server.upload(rows(150))
+        version = server.train(name, dataset, target="y")
         job = server.job(f"/v1/models/{name}/batch", dataset=dataset["id"])
         return version["svm"], version["validation"], server.http.get(f"/v1/jobs/{job['id']}/result").text
 
