@@ -10,6 +10,7 @@ from app.errors import Invalid
 from solver.arrays import Floats
 
 DEFAULT_RATE = 0.01
+ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Reference:
     @classmethod
     def of(cls, scores: Floats, weights: Floats) -> "Reference":
         order = np.argsort(scores)
-        return cls(scores[order], weights[order] / weights.mean())
+        # A row that repeats a held-out one must not count as stranger for a difference in rounding.
+        return cls((scores + ROUNDING * (np.abs(scores) + ROUNDING))[order], weights[order] / weights.mean())
 
     @cached_property
     def _p_by_rank(self) -> Floats:
