@@ -81,20 +81,24 @@ def test_a_job_whose_workers_die_runs_a_bounded_number_of_times(lone, slow):
     assert (job["state"], job["error"]["code"], job["attempt"]) == ("failed", "interrupted", 2)
 
 
-def test_sigterm_lets_go_of_a_long_job_and_limits_then_fail_jobs_alone(lone, name):
+def test_sigterm_hands_a_long_job_back_and_a_time_limit_then_fails_it(lone, name):
     slow = under_way(lone, submit(lone, name, lone.large, **SLOW))
     (worker,) = workers(lone)
-    memory_mb = worker.memory_info().rss // 2**20 + 250
     lone.process.terminate()
     assert lone.process.wait(60) == 0
     assert is_gone(worker)
 
-    lone.settings |= {"job_time_limit": 3, "job_memory_mb": memory_mb, "job_attempts": 1, "job_lease_seconds": 600}
+    lone.settings |= {"job_time_limit": 0.5, "job_attempts": 1, "job_lease_seconds": 600}
     lone.start()
     job = ended(lone, slow)
     assert (job["attempt"], job["error"]["code"]) == (2, "time_limit")
     assert "SVMD_JOB_TIME_LIMIT" in job["error"]["detail"]
 
+
+def test_a_job_past_the_memory_limit_fails_alone(lone, name):
+    memory_mb = until(lambda: running_jobs(lone) == 0 and workers(lone))[0].memory_info().rss // 2**20 + 200
+    lone.settings |= {"job_time_limit": 600, "job_memory_mb": memory_mb}
+    lone.restart()
     greedy = ended(lone, submit(lone, name, lone.large, **PLAIN, polynomial_features=10))
     assert (greedy["error"]["code"], f"{memory_mb} MB" in greedy["error"]["detail"]) == ("memory_limit", True)
     assert lone.train(name, lone.small, **PLAIN)["version"] == 1
