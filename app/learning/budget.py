@@ -48,7 +48,7 @@ def rows_to_explore(folds: int, cost: float) -> int:
 
 def folds_to_refine(rows: int, cost: float) -> int:
     """How many of the inner folds a trial on this many rows can afford."""
-    return max(1, min(INNER_FOLDS, round((rows_for(REFINING_ROWS, cost) / rows) ** 2 / 2)))
+    return max(1, min(INNER_FOLDS, round((rows_for(REFINING_ROWS, cost) / rows) ** 2 / 1.5)))
 
 
 def hidden_share(rows: int) -> float:

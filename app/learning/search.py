@@ -52,7 +52,7 @@ class Search:
         if len(many) < 1.5 * len(few):
             few = many
         else:
-            refining = folds(many, min(count, budget.folds_to_refine(len(many), problem.cost)))
+            refining = folds(many, min(2 * count, budget.folds_to_refine(len(many), problem.cost)))
         if problem.landmarks is not None and problem.landmarks < len(rows):
             playoff = folds(splitter.sample(rows, budget.PLAYOFF_ROWS), 1 if len(rows) > 1_000 else count)
         return self.over_splits(folds(few, count), few, refining, playoff)
