@@ -12,6 +12,7 @@ import numpy as np
 from app.learning import budget
 from app.learning.problem import Training, variances
 from app.learning.progress import Watch
+from app.learning.screening import first_weights
 from solver.arrays import Floats
 from solver.spec import Spec
 
@@ -38,7 +39,8 @@ def learn_weights(
         max_steps=budget.most_steps(rows),
     )
     history = list(known)
-    weights = history[-1] if history else np.ones(features)
+    weights = history[-1] if history else first_weights(pupil)
+    weights = weights * np.sqrt(spread.sum() / (weights**2 @ spread))
     while len(history) < rounds:
         weighted = pupil.weighted(weights)
         machine = weighted.fit(teacher, watch)

@@ -97,6 +97,13 @@ def test_learned_weights_find_the_columns_that_matter():
     assert evaluate(model, table.take(slice(1200, None))).metrics["accuracy"] > 0.92
 
 
+def test_a_fine_pattern_in_two_columns_is_found_among_noise():
+    X = np.random.default_rng(0).uniform(-1, 1, (3000, 20))
+    table = table_of(X, y=np.sin(6 * X[:, 0]) * np.sin(6 * X[:, 1]) > 0)
+    model = fit(table.take(slice(2200)), validation=HOLDOUT)
+    assert evaluate(model, table.take(slice(2200, None))).metrics["accuracy"] > 0.9
+
+
 def test_a_search_is_repeatable_wherever_its_tasks_run_and_shows_progress():
     table = table_of(X, y=np.sin(X[:, 0]) + X[:, 1])
     fractions = []
