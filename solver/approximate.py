@@ -8,48 +8,22 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from solver import primal
 from solver.arrays import Floats, Ints, Matrix
 from solver.engine.problem import Problem, assess
-from solver.errors import SolverError
 from solver.formulations import Solution, Work, state
+from solver.landmarks import Fit, precision_for
 from solver.machine import Machine
 from solver.space import Space
 from solver.spec import Spec, Watch
 from solver.threads import allowance, parallel_map
 
-Fit = Callable[..., Machine]
-
-_PILOT_ROWS = 16_000
 _COARSE_ROWS = 40  # for each landmark, in the fit that a large one starts from
-_GRAM_ROWS = 12  # likewise, in a Hessian
+_GRAM_ROWS = 6  # likewise, in a Hessian
 _DAMPING = 1e-5  # of the landmarks' own kernel matrix: it bounds the coefficients, and so float32's errors
 _ROWS_AT_ONCE = 2_048
 _MOST_STAGES = 12
-
-
-def choose_landmarks(
-    fit: Fit, spec: Spec, space: Space, y: NDArray[Any] | None, weight: Floats, kept: Ints, watch: Watch | None
-) -> Ints:
-    """Support vectors of an exact fit to a sample, as they lie where the function bends. Other rows fill up."""
-    assert spec.landmarks is not None and y is not None
-    if spec.type not in ("c_svc", "epsilon_svr") or spec.kernel in ("linear", "precomputed"):
-        raise SolverError("no_effect", "Landmarks need C-SVC, epsilon-SVR, one-class or SVDD, and a nonlinear kernel.")
-    if len(kept) <= spec.landmarks:
-        return kept
-    random = np.random.default_rng(spec.seed)
-    sample = random.choice(kept, min(len(kept), max(_PILOT_ROWS, 2 * spec.landmarks)), replace=False)
-    if spec.type == "c_svc":
-        sample = np.union1d(sample, kept[np.unique(y[kept], return_index=True)[1]])
-    rough = replace(spec, landmarks=None, class_weight=None, gamma=space.kernel.gamma, tol=max(spec.tol, 0.05))
-    rough = replace(rough, max_steps=10 * len(sample), multiclass="ovo")
-    pilot = fit(rough, space.matrix[sample], y[sample], weight[sample], watch=watch and (lambda _: watch(0.0)))
-    influence = np.full(len(sample), 1e-9 * spec.C)
-    influence[pilot.support] += np.sqrt((pilot.coef**2).sum(axis=0))
-    ranks = random.exponential(size=len(sample)) / influence
-    return np.sort(sample[np.argsort(ranks)[: spec.landmarks]])
 
 
 class _Similarities:
@@ -58,7 +32,7 @@ class _Similarities:
     def __init__(self, space: Space, landmarks: Ints, row: Ints, dtype: Any) -> None:
         self._space, self._landmarks, self._row = space, landmarks, row
         self._expansion = space.expansion(landmarks, dtype)
-        self.most_gram_rows = max(_GRAM_ROWS * len(landmarks), 5_000)
+        self.most_gram_rows = max(_GRAM_ROWS * len(landmarks), 2_000)
         own = space.expansion(landmarks, np.float64).values(space.source, landmarks)
         if space.kernel.name == "sigmoid":  # not a true kernel, so its matrix is no norm
             values, directions = np.linalg.eigh(own)
@@ -104,7 +78,7 @@ class _Similarities:
 
 def solve(work: Work, landmarks: Ints) -> Solution:
     spec, space, problem = work.spec, work.space, state(work.spec, work.task)
-    dtype = np.float32 if space.noise(np.float32)[landmarks].mean() < 200 else np.float64
+    dtype = precision_for(space, landmarks)
     width = float(problem.linear.std()) or 1.0 if spec.type == "epsilon_svr" else 1.0
     weights, steps = np.zeros(len(landmarks) + 1), 0
     stride = len(problem.row) // max(_COARSE_ROWS * len(landmarks), 20_000)

@@ -6,7 +6,6 @@ from the mended gradients, and if that does not help it goes on in float64.
 """
 
 import math
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +18,7 @@ from solver.engine.panels import pack
 from solver.engine.problem import Problem, Standing, assess, doubtful
 from solver.engine.product import Product
 from solver.engine.rows import Rows
+from solver.engine.simd import TAGS
 from solver.engine.team import Team
 from solver.errors import SolverError
 from solver.progress import Gauge
@@ -29,11 +29,11 @@ from solver.threads import allowance, helpers
 ROUNDING = {np.float32: 2.0**-24, np.float64: 2.0**-53}
 SMALL = 256  # variables, up to which float64 is quicker than float32 and its check
 _MOST_FLOAT32_ERROR = 2e-3  # of one variable at its bound, in the gradient
-_DEVIATIONS = 4
+_DEVIATIONS = 3
 _WORK_FOR_A_TEAM = 30_000  # variables × cost
 _COST_FOR_A_CACHE = 100
-TUNE = np.array([0.03, 0.0, 0.1, 0.5, 1.5, 0.5, 0, 0.5, 0, 0, 0, 0])
-KNOB = {"small": 256, "large": 1024, "cache": 100, "cblock": 128}
+_BLOCK_SIZES = 256, TAGS
+_CACHED_BLOCK_SIZES = 128, 128  # every variable in a block costs a whole column
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Point:
     gradient: Floats
     standing: Standing
     steps: int
+    near_optimal: bool = False  # by its duality gap, whatever its KKT gap
 
 
 @dataclass(frozen=True)
@@ -112,13 +113,10 @@ def _descend(space: Space, dtype: Any, problem: Problem, tol: float, most_steps:
     *point, effort = state
     rows, count = space.rows(dtype), len(problem.row)
     room = _cache_room(space, dtype, count, effort.memory_bytes)
-    if len(room):
-        smallest = largest = KNOB["cblock"]
-    else:
-        smallest, largest = KNOB["small"], KNOB["large"]
+    smallest, largest = _CACHED_BLOCK_SIZES if len(room) else _BLOCK_SIZES
     # Digits cost next to nothing on a tiny data set, and make its result the same however the rows are ordered or stored.
     polish = 200 + 10 * count if len(rows.norms) <= SMALL else 0
-    plan = Plan(float(tol), int(most_steps), space.cost, smallest, largest, polish, TUNE)
+    plan = Plan(float(tol), int(most_steps), space.cost, smallest, largest, polish)
     threads = allowance() if count * space.cost > _WORK_FOR_A_TEAM and count > SMALL else 1
     board = np.zeros(teams.BOARD_SIZE, np.int64)
     with effort.gauge as listener:
@@ -133,7 +131,9 @@ def _descend(space: Space, dtype: Any, problem: Problem, tol: float, most_steps:
 
 def _assist(team: Team, rows: Rows) -> None:
     none = np.empty(0, np.int64)
-    teams.assist(team, Product(rows, none, pack(rows, none), rows.offsets, rows.norms, rows.offsets, none))
+    teams.assist(
+        team, Product(rows, none, pack(rows, none, rows.offsets[:0]), rows.offsets, rows.norms, rows.offsets, none)
+    )
 
 
 def _cache_room(space: Space, dtype: Any, count: int, memory_bytes: float) -> Any:
@@ -142,9 +142,9 @@ def _cache_room(space: Space, dtype: Any, count: int, memory_bytes: float) -> An
     size = np.dtype(dtype).itemsize
     panel_bytes = length * (space.layout.form.n_dense + space.layout.form.n_common) * size
     slots = min(count, int(memory_bytes // (length * size)))
-    if space.cost < KNOB["cache"] or count <= SMALL or slots < max(SMALL, count // 10):
+    if space.cost < _COST_FOR_A_CACHE or count <= SMALL or slots < max(SMALL, count // 10):
         return np.empty(0, dtype)
-    needed = slots * length * size + 64
+    needed = slots * length * size + panel_bytes + 64
     if len(getattr(space.scratch, "room", ())) < needed:
         space.scratch.room = np.empty(needed, np.uint8)
     skip = -space.scratch.room.ctypes.data % 64

@@ -25,10 +25,10 @@ class Evaluator:
     ) -> None:
         self._kernel, self._coef, self._counts, self._rounding = kernel, coef, counts, rounding
         self._outputs = len(coef) if counts is None else len(counts) * len(coef) // 2
+        self._support = support
         self._source, self._which = source_of(vectors), np.arange(len(support))
         if kernel.name == "precomputed":
-            self._layout, self._cost = look_up_layout()
-            self._which = np.array(support, np.int64)
+            self._layout, self._cost = look_up_layout(len(support))
         else:
             columns = Columns.of(self._source, self._which, np.ones(len(support)), vectors.shape[1])
             self._layout, self._cost = lay_out(kernel, columns, centred=False)
@@ -60,7 +60,9 @@ class Evaluator:
         return logs
 
     def _rows(self, matrix: Matrix) -> tuple[Any, Ints]:
-        return source_of(as_dense(matrix) if self._kernel.name == "precomputed" else matrix), np.arange(matrix.shape[0])
+        if self._kernel.name == "precomputed":
+            matrix = as_dense(matrix[:, self._support])
+        return source_of(matrix), np.arange(matrix.shape[0])
 
     @cached_property
     def _exponents(self) -> Expansion:

@@ -8,31 +8,29 @@ from numpy.typing import NDArray
 
 from solver.arrays import Floats, Ints
 from solver.engine.panels import pack
-from solver.engine.product import Outputs, Product, multiply, multiply_many
-from solver.engine.rows import LOOK_UP, Layout, Rows, Source
+from solver.engine.product import Outputs, multiply_many, multiply_new
+from solver.engine.rows import LOOK_UP, Layout, Source
 from solver.engine.simd import REGISTER_BYTES
 from solver.engine.tiles import TILE_ROWS
-from solver.layout import encode
+from solver.layout import encode, look_up_rows
 from solver.threads import allowance, parallel_map
 
 _WORK_FOR_A_THREAD = 2e7  # multiplications that outlast waking one
 _WORK_IN_A_RUN = 4e8
 _VALUES_IN_A_RUN = 500_000
-_LANES_IN_A_SUM = 256  # of many outputs, which are summed in the kernel's precision
+_LANES_IN_A_SUM = 64  # for each register of outputs: they are summed in the kernel's precision, so only briefly
 
 
 class Expansion:
     def __init__(self, source: Source, which: Ints, layout: Layout, cost: float, dtype: Any) -> None:
         self.layout, self.dtype, self.size = layout, dtype, len(which)
+        self._nothing = np.empty(0, dtype)
         if layout.form.function == LOOK_UP:  # a vector is then just a column number
-            self._panels = pack(encode(source, which[:0], layout, dtype), which[:0])
-            padded = -(-len(which) // 64) * 64
-            self._panels = self._panels._replace(which=which, offsets=np.zeros(padded))
+            self._panels = pack(look_up_rows(np.empty((0, 0))), which, self._nothing)
         else:
-            self._panels = pack(encode(source, which, layout, dtype), np.arange(len(which)))
+            self._panels = pack(encode(source, which, layout, dtype), np.arange(len(which)), self._nothing)
         self._padded = len(self._panels.offsets)
         self._row_work = cost * self._padded + 20 * len(layout.centre)
-        self._nothing = np.empty(0, dtype)
 
     def single(self, coef: Floats) -> NDArray[Any]:
         """Coefficients for `sums` with one output."""
@@ -46,47 +44,39 @@ class Expansion:
         padded = np.zeros((self.size, -(-len(coef) // register) * register), self.dtype)
         padded[:, : len(coef)] = coef.T
         group_ends = np.cumsum(counts)
-        ends = np.union1d(group_ends[group_ends > 0], np.arange(_LANES_IN_A_SUM, self.size, _LANES_IN_A_SUM))
+        longest = _LANES_IN_A_SUM * padded.shape[1] // register
+        ends = np.union1d(group_ends[group_ends > 0], np.arange(longest, self.size, longest))
         return Outputs(padded, ends, targets[group_ends.searchsorted(ends)])
 
     def sums(self, source: Source, which: Ints, coef: NDArray[Any] | Outputs, outputs: int = 1) -> Floats:
         """(rows, outputs)."""
         sums = np.zeros((len(which), outputs))
 
-        def add(rows: Rows, positions: Ints, run: slice) -> None:
+        def add(run: slice) -> None:
             if isinstance(coef, Outputs):
-                multiply_many(rows, positions, self._panels, coef, sums[run])
+                multiply_many(source, which[run], self.layout, self._panels, coef, sums[run])
             else:
-                self._multiply(rows, positions, coef, sums[run].reshape(-1), self._nothing)
+                multiply_new(source, which[run], self.layout, self._panels, coef, sums[run].ravel(), self._nothing)
 
-        self._in_runs(source, which, add)
+        self._in_runs(len(which), add)
         return sums
 
     def values(self, source: Source, which: Ints) -> NDArray[Any]:
         """(rows, vectors)."""
         matrix = np.empty((len(which), self._padded), self.dtype)
 
-        def fill(rows: Rows, positions: Ints, run: slice) -> None:
-            self._multiply(rows, positions, self._nothing, rows.norms, matrix[run].reshape(-1))
+        def fill(run: slice) -> None:
+            multiply_new(source, which[run], self.layout, self._panels, self._nothing, np.empty(0), matrix[run].ravel())
 
-        self._in_runs(source, which, fill)
+        self._in_runs(len(which), fill)
         return matrix[:, : self.size]
 
-    def _multiply(self, rows: Rows, positions: Ints, coef: NDArray[Any], sums: Floats, matrix: NDArray[Any]) -> None:
-        multiply(Product(rows, positions, self._panels, coef, sums, matrix, positions), np.zeros(1, np.int64), 1)
-
-    def _in_runs(self, source: Source, which: Ints, work: Callable[[Rows, Ints, slice], None]) -> None:
+    def _in_runs(self, count: int, work: Callable[[slice], None]) -> None:
         """Rows are encoded a run at a time, so memory stays flat, and runs are shared among threads."""
-
-        def do(run: slice) -> None:
-            own = which[run]
-            work(encode(source, own, self.layout, self.dtype), np.arange(len(own)), run)
-
-        count, total = len(which), len(which) * self._row_work
+        total = count * self._row_work
         if total < _WORK_FOR_A_THREAD:
-            return do(slice(None))
-        width = max(source.dense.shape[1], len(self.layout.centre), 1)
-        runs = int(max(4 * allowance(), total // _WORK_IN_A_RUN, count * width // _VALUES_IN_A_RUN))
+            work(slice(None))
+            return
+        runs = int(max(4 * allowance(), total // _WORK_IN_A_RUN, count * len(self.layout.centre) // _VALUES_IN_A_RUN))
         size = -(-count // (runs * TILE_ROWS)) * TILE_ROWS
-        parallel_map(do, [slice(first, first + size) for first in range(0, count, size)])
-        return None
+        parallel_map(work, [slice(first, first + size) for first in range(0, count, size)])

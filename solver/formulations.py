@@ -46,7 +46,7 @@ class Work:
         return rounding_allowance(self.spec.tol)
 
     def minimise(self, problem: Problem, start: Floats | Point, tol: float) -> Point:
-        by_weights = self.space.kernel.name == "linear" and problem.split == len(problem.row) and self.spec.C < math.inf
+        by_weights = self.space.kernel.name == "linear" and problem.split == len(problem.row) and math.inf > self.spec.C
         if by_weights and not isinstance(start, Point):
             return linear.minimise(self.space, problem, start, tol, self.effort, self.spec)
         return dual.minimise(self.space, problem, start, tol, self.effort)
@@ -72,7 +72,7 @@ def state(spec: Spec, task: Task) -> Problem:
     A squared loss lifts the bound C, and adds 1/2C to the diagonal instead.
     """
     price, count = spec.C * task.weight, len(task.row)
-    squared = spec.loss.startswith("squared") and spec.C < math.inf
+    squared = spec.loss.startswith("squared") and math.inf > spec.C
     bound, ridge = (np.full(count, np.inf), 0.5 / price) if squared else (price, np.zeros(count))
     if spec.type == "epsilon_svr":
         return Problem(task.row, -task.target, -bound, bound, ridge, float(spec.epsilon), count)

@@ -12,9 +12,9 @@ from solver.engine.rows import Form, Layout, Rows, Source
 from solver.errors import SolverError
 from solver.spec import Kernel
 
-# A stored nonzero costs about 2.5 dense features in a panel, and a panel beats lists by feature down to a fill of 4%.
+# A stored nonzero costs about 2.5 dense features in a panel, and a panel beats lists by feature down to a fill of 8%.
 DENSE_FILL = 0.35
-COMMON_FILL = 0.04
+COMMON_FILL = 0.08
 SPARSE_COST = 2.5
 NARROW = 128
 _FUNCTION_COST = 14
@@ -29,7 +29,6 @@ _FUNCTIONS = {
 }
 _NOT_SPARSE = frozen([], np.int64), frozen([], np.int32), frozen([], np.float64)
 _NOT_DENSE = frozen([[]], np.float64)
-_NO_ENTRIES = np.empty(0, np.int32), np.empty(0)
 
 
 def source_of(matrix: Matrix) -> Source:
@@ -90,10 +89,10 @@ def lay_out(kernel: Kernel, columns: Columns, centred: bool) -> tuple[Layout, fl
     return Layout(form, scale, order, place, centre), float(cost + _FUNCTION_COST)
 
 
-def look_up_layout() -> tuple[Layout, float]:
-    """For a precomputed kernel, whose rows are read where they lie."""
-    form = Form(engine.LOOK_UP, 1, 0.0, False, False, 0, 0, 0)
-    return Layout(form, 1.0, np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)), 60.0
+def look_up_layout(width: int) -> tuple[Layout, float]:
+    """For a precomputed kernel, whose rows stay as they are."""
+    form = Form(engine.LOOK_UP, 1, 0.0, False, False, width, 0, 0)
+    return Layout(form, 1.0, np.arange(width), np.arange(width, dtype=np.int32), np.zeros(width)), 60.0
 
 
 def _scale(kernel: Kernel) -> float:
@@ -106,13 +105,11 @@ def _scale(kernel: Kernel) -> float:
 
 
 def encode(source: Source, which: Ints, layout: Layout, dtype: Any) -> Rows:
-    if layout.form.function != engine.LOOK_UP:
-        return engine.encode(source, which, layout, np.empty((len(which), layout.form.n_dense), dtype))
-    whole = len(which) == len(source.dense) and bool(np.all(which[1:] > which[:-1]))
-    values = source.dense.view() if whole else source.dense[which]
-    try:
-        values.setflags(write=True)  # only to spare a compilation: nothing writes to it
-    except ValueError:
-        values = values.copy()
-    starts = np.zeros(len(which) + 1, np.int64)
-    return Rows(layout.form, values, starts, starts[:-1], *_NO_ENTRIES, np.zeros(len(which)), np.zeros(len(which)))
+    return engine.encode(source, which, layout, np.empty(0, dtype))
+
+
+def look_up_rows(matrix: Floats) -> Rows:
+    """A whole precomputed kernel, which is too large to copy."""
+    count, values = len(matrix), np.require(matrix, requirements="CAW")
+    starts, form = np.zeros(count + 1, np.int64), look_up_layout(0)[0].form
+    return Rows(form, values, starts, starts[:-1], np.empty(0, np.int32), np.empty(0), np.zeros(count), np.zeros(count))

@@ -4,7 +4,7 @@ Few features take Newton's method and many take coordinate descent. Either ends 
 and hands over to the kernel solver if it has not passed.
 """
 
-import itertools
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,11 @@ from solver.spec import Spec
 from solver.threads import allowance, parallel_map, serial_blas
 
 _MOST_NEWTON_FEATURES = 400
+_OVERSHOOT = 1.5  # halves the passes for a hinge, and does nothing for a squared loss
+_INTERCEPT_GIVE = 1 / 30  # of a row's squared norm
+_DUALITY_GAP = (
+    0.01  # times tol, relative: it also ends a fit that need not be LIBSVM's, one with a regularised intercept
+)
 _MOST_STAGES = 30
 _MOST_PASSES = 1_000
 _FEW_ROWS = 600  # with which SMO is done before Newton's method is under way, unless the problem is ill-conditioned
@@ -85,7 +90,7 @@ def minimise(space: Space, problem: Problem, start: Floats, tol: float, effort: 
             return point
     features = Features(space, problem.row, spec.intercept_scaling)
     if features.width <= _MOST_NEWTON_FEATURES:
-        with serial_blas:
+        with serial_blas if count > _FEW_ROWS else nullcontext():
             point = _by_newton(features, problem, start, tol, effort)
     else:
         point = _by_coordinates(features, problem, start, tol, effort, spec.seed)
@@ -118,31 +123,43 @@ def _by_newton(features: Features, problem: Problem, start: Floats, tol: float, 
 def _by_coordinates(
     features: Features, problem: Problem, start: Floats, tol: float, effort: Effort, seed: int
 ) -> Point:
-    """A free intercept is the multiplier of Σβ = 0, and is found by the method of multipliers."""
-    free_intercept, count, beta = features.scaling is None, len(start), start.copy()
-    stiffness = float(features.rows.norms[problem.row].mean()) / 20 if features.scaling is None else features.scaling**2
+    """The intercept ties all the variables together, so in each pass a stiff spring holds it near its last value."""
+    count, beta, scaling, squared = len(start), start.copy(), features.scaling, bool(problem.ridge[0])
+    give = float(features.rows.norms[problem.row].mean()) * _INTERCEPT_GIVE or 1.0
+    stiffness = give if scaling is None else give * scaling**2 / (give + scaling**2)
     weights = features.combine(slice(None), beta)
     weights[-1] *= stiffness
-    order, margin, goal, visits = np.arange(count), np.inf, tol, 0
-    for passes in itertools.count(1):
-        whole = len(order) == count
+    most_passes = min(effort.most_steps, 20 * _MOST_PASSES)
+    most_visits = count * (_MOST_PASSES // 10 if scaling is None else most_passes)
+    order = everything = np.argsort(problem.row, kind="stable")  # as they lie in memory
+    goal, margin, visits, passes = max(tol, tol**0.5) if squared and scaling is not None else tol, np.inf, 0, 0
+    while True:
+        order = order.copy() if order is everything else order
+        passes, visits = passes + 1, visits + len(order)
         kept, lowest, highest = engine.coordinate_pass(
-            features.rows, problem, order, beta, weights, stiffness, margin, seed + passes
+            features.rows,
+            problem,
+            order,
+            beta,
+            weights,
+            stiffness,
+            margin,
+            1.0 if squared else _OVERSHOOT,
+            seed + passes,
         )
-        drift = stiffness * beta.sum() if free_intercept else 0.0
+        drift = stiffness * (beta.sum() + weights[-1] / give) - weights[-1]
         weights[-1] += drift
-        gap, visits = highest - lowest + abs(drift), visits + len(order)
-        order, margin = order[:kept], max(-lowest, highest)
+        gap, order, margin = highest - lowest + abs(drift), order[:kept], max(-lowest, highest)
         effort.gauge(gap)
-        spent = (
-            passes >= effort.most_steps or visits >= (_MOST_PASSES // 10 if free_intercept else _MOST_PASSES) * count
-        )
-        if gap < goal or spent or passes >= 20 * _MOST_PASSES:
-            point = features.judge(problem, _balanced(problem, beta) if free_intercept else beta, passes)
-            if point.standing.gap < tol or spent or passes >= 20 * _MOST_PASSES:
+        spent = passes >= most_passes or visits >= most_visits
+        if gap < goal or spent:
+            point = features.judge(problem, _balanced(problem, beta) if scaling is None else beta, passes)
+            standing = point.standing
+            if scaling is not None and standing.primal + standing.objective < tol * _DUALITY_GAP * standing.primal:
+                return replace(point, near_optimal=True)
+            if standing.gap < tol or spent:
                 return point
-            order, goal = np.arange(count), goal / 2 if whole or point.standing.gap < 4 * tol else goal
-    raise AssertionError
+            order, goal = everything, goal / 2 if standing.gap < 4 * goal else goal
 
 
 def _balanced(problem: Problem, beta: Floats) -> Floats:

@@ -240,9 +240,8 @@ class Machine:
 
 def finite_scores(scores: Floats) -> Floats:
     if not np.isfinite(scores).all():
-        row = int(np.argwhere(~np.isfinite(scores))[0, 0])
         raise SolverError(
             "not_finite",
-            f"Row {row} has values so large that its score overflows. They are far outside the training data: check them.",
+            "A row has NaN, or values so large that its score overflows. Look for a number far outside the training data.",
         )
     return scores

@@ -19,6 +19,8 @@ from solver.progress import Gauge
 _SOFTENING = 4.0
 _SOFTEST = 1e7
 _MOST_STEPS_IN_A_STAGE = 60
+_LOOSENESS = 0.1  # of the springs' energy: what an early stage may leave undone
+_FINISHING = 3e-3  # the strain below which stages are solved exactly
 
 
 class Design(Protocol):
@@ -70,7 +72,7 @@ def stages(
             gradient = pull - combined
             step = -_solve(design.penalty + softness * springs.damping * curvature.at(free), gradient)
             stretch = beta - anchor
-            slack = 0.0 if squared or strain < FINISHING * width else LOOSE * stretch @ (stretch / springs.give)
+            slack = 0.0 if squared or strain < _FINISHING * width else _LOOSENESS * stretch @ (stretch / springs.give)
             if -gradient @ step <= slack:
                 break
             change = design.scores(step)
@@ -82,9 +84,6 @@ def stages(
         strain = float(np.max(np.abs(beta - anchor) / springs.give))
         yield Stage(weights, scores, beta, strain, bool(exact), steps)
         anchor, softness = beta, min(softness * _SOFTENING, _SOFTEST / (1 if squared else width))
-
-
-FINISHING, LOOSE = 3e-3, 0.1
 
 
 class _Curvature:

@@ -15,7 +15,7 @@ def report_on(point: Point, tol: float, price: float = 1.0, unit: float = 1.0) -
     standing, squared = point.standing, unit**2
     norm = math.sqrt(max(standing.squared_norm, 0.0)) / unit
     return {
-        "converged": standing.gap < tol,
+        "converged": standing.gap < tol or point.near_optimal,
         "kkt_gap": standing.gap,
         "objective": standing.objective / squared,
         "primal_objective": standing.primal / squared,

@@ -10,7 +10,7 @@ from solver.engine.rows import Rows
 from solver.errors import SolverError
 from solver.expansion import Expansion
 from solver.kernels import check_precomputed, of_dot_products, resolve
-from solver.layout import Columns, encode, lay_out, look_up_layout, source_of
+from solver.layout import Columns, encode, lay_out, look_up_layout, look_up_rows, source_of
 from solver.spec import DETECTORS, Kernel, Spec
 
 _VECTORS_AT_ONCE = 4096
@@ -22,10 +22,12 @@ class Space:
         self.matrix = as_dense(matrix) if spec.kernel == "precomputed" else matrix
         self.source = source_of(self.matrix)
         self._kept = kept
+        self._rows: dict[Any, Rows] = {}
         if spec.kernel == "precomputed":
             check_precomputed(self.matrix)
             self.kernel = Kernel("precomputed")
-            self.layout, self.cost = look_up_layout()
+            self.layout, self.cost = look_up_layout(len(self.matrix))
+            self._rows[np.float64] = look_up_rows(self.matrix)
         else:
             self.columns = Columns.of(self.source, kept, weight, matrix.shape[1])
             self.kernel = resolve(spec, self.columns)
@@ -33,7 +35,6 @@ class Space:
             centred = spec.kernel == "linear" and spec.type not in DETECTORS and spec.intercept_scaling is None
             self.layout, self.cost = lay_out(self.kernel, self.columns, centred)
         self._lock = threading.RLock()
-        self._rows: dict[Any, Rows] = {}
         self._noise: Floats | None = None
         self.scratch = threading.local()
 

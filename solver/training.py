@@ -1,6 +1,7 @@
 """Arrays in, fitted machine out."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +13,14 @@ from solver.arrays import Floats, Ints, Matrix, as_matrix
 from solver.dual import Effort
 from solver.errors import SolverError
 from solver.formulations import FORMULATIONS, Solution, Work, largest_nu
+from solver.landmarks import choose_landmarks
 from solver.machine import Machine
 from solver.progress import Gauge, Progress
 from solver.report import combine
 from solver.space import Space
 from solver.spec import CLASSIFIERS, DETECTORS, Spec, Watch
 from solver.tasks import class_factors, is_pairwise, tasks_of
-from solver.threads import allowance, parallel_map, thread_limit
+from solver.threads import allowance, parallel_map, serial_blas, thread_limit
 
 _MOST_STEPS = 10_000_000
 _WORK_FOR_THREADS = 20_000  # rows × the cost of a kernel value
@@ -49,7 +51,7 @@ def fit(
     kept = np.flatnonzero(priced_weight > 0)
     if not len(kept):
         raise SolverError("no_rows", "All sample weights are zero, so there is nothing to fit.")
-    if spec.type == "c_svc" and spec.C == math.inf:
+    if spec.type == "c_svc" and math.inf == spec.C:
         spec = replace(spec, type="hard_margin")
     if spec.landmarks is not None and spec.type in DETECTORS:
         return approximate.fit_detector(fit, spec, matrix, weight, watch)
@@ -61,7 +63,8 @@ def fit(
     memory = spec.memory_mb * 2**20 / min(threads, len(tasks))
     landmarks = None
     if spec.landmarks is not None:
-        landmarks = approximate.choose_landmarks(fit, spec, space, y, priced_weight, kept, watch)
+        with serial_blas:
+            landmarks = choose_landmarks(fit, spec, space, y, priced_weight, kept, watch)
 
     def solve(part: int) -> Any:
         task = tasks[part]()
@@ -75,7 +78,7 @@ def fit(
         progress.report(part, 1.0)
         return solution if spec.type == "perceptron" else _without_zeros(solution)
 
-    with thread_limit(threads):
+    with thread_limit(threads), nullcontext() if landmarks is None else serial_blas:
         solutions = parallel_map(solve, range(len(tasks)))
     if spec.type == "perceptron":
         return perceptron.assemble(space, solutions, classes, is_pairwise(spec, classes))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solver.arrays import Floats, Ints
 from solver.compiled import inner, leaf
@@ -18,14 +19,16 @@ class Active(NamedTuple):
     downs: Floats
     ends: Ints  # 0, where the second group starts, and how many variables are active
     extremes: Floats  # for each group: the lowest slope to rise on, and the highest to fall on
-    taken: Ints
+    taken: Ints  # scratch, left as zeros
+    leaving: NDArray[np.bool_]  # scratch
 
 
 @inner
 def make_active(count: int) -> Active:
-    variable, row, taken = np.empty(count, np.int64), np.empty(count, np.int64), np.zeros(count, np.int64)
+    variable, row, ends = np.empty(count, np.int64), np.empty(count, np.int64), np.zeros(3, np.int64)
+    gradient, ups, downs = np.zeros(count), np.empty(count), np.empty(count)
     return Active(
-        variable, row, np.empty(count), np.empty(count), np.empty(count), np.zeros(3, np.int64), np.empty(4), taken
+        variable, row, gradient, ups, downs, ends, np.empty(4), np.zeros(count, np.int64), np.empty(count, np.bool_)
     )
 
 
@@ -64,25 +67,6 @@ def measure_gap(active: Active) -> float:
         active.extremes[2 * group], active.extremes[2 * group + 1] = lowest, highest
         gap = max(gap, highest - lowest)
     return gap
-
-
-@leaf
-def shrink(active: Active, kept: Ints, slack: float) -> None:
-    """Drop the variables that no partner could move even if the gap were `slack` wider. `kept` follows its variables."""
-    for own, position in enumerate(kept):
-        active.taken[position] = own + 1
-    count, first = 0, 0
-    for group in range(2):
-        lowest, highest = active.extremes[2 * group] - slack, active.extremes[2 * group + 1] + slack
-        for position in range(first, active.ends[group + 1]):
-            at, to = np.uint64(position), np.uint64(count)
-            gradient, rising, falling, own = active.gradient[at], active.ups[at], active.downs[at], active.taken[at]
-            active.gradient[to], active.ups[to], active.downs[to] = gradient, rising, falling
-            active.variable[to], active.row[to] = active.variable[at], active.row[at]
-            if own:
-                kept[own - 1], active.taken[at] = count, 0
-            count += (gradient + rising <= highest) | (gradient + falling >= lowest) | (own != 0)
-        first, active.ends[group + 1] = active.ends[group + 1], count
 
 
 @leaf

@@ -32,7 +32,7 @@ def add_product(team: Team, rows: Rows, cost: float, which: Ints, moved: Ints, c
     width = panel_lanes(rows.offsets)
     size = round_up(int(min(_MOST_LANES, 1 + _MOST_WORK / (1 + cost * len(which)))), width)
     for first in range(0, len(moved) if len(which) else 0, size):
-        panels = pack(rows, moved[first : first + size])
+        panels = pack(rows, moved[first : first + size], rows.offsets[:0])
         coef = padded_coef(change[first : first + size], panels)
         run(team, Product(rows, which, panels, coef, sums, coef, which))
         if not carry_on(team, cost * len(which) * len(coef), np.nan):
@@ -56,8 +56,9 @@ class Cache(NamedTuple):
 
 @inner
 def make_cache(rows: Rows, row: Ints, room: NDArray[Any]) -> Cache:
-    panels = pack(rows, row if len(room) else row[:0])
-    slots = len(room) // max(len(panels.offsets), 1)
+    panels = pack(rows, row if len(room) else row[:0], room)
+    room = room[len(panels.values) :]
+    slots = min(len(room) // max(len(panels.offsets), 1), len(row))
     return Cache(panels, room, np.full(len(row), -1), np.full(slots, -1), np.full(slots, -1))
 
 

@@ -5,17 +5,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from solver.arrays import Floats
-from solver.compiled import compiled, inner
-from solver.engine.active import Active, activate_all, choose, make_active, measure_gap, refresh, shrink
+from solver.arrays import Floats, Ints
+from solver.compiled import compiled, leaf
+from solver.engine.active import Active, activate_all, choose, make_active, measure_gap, refresh
 from solver.engine.block import make_block, solve_block
 from solver.engine.columns import add_columns, add_product, copy_block, fill, gather, load_columns, make_cache
 from solver.engine.panels import pack
 from solver.engine.problem import Problem
 from solver.engine.rows import Rows
+from solver.engine.shrinking import catch_up, make_ledger, mark_all_but_a_sample, mark_quiet, set_aside
 from solver.engine.simd import panel_lanes, precision
 from solver.engine.system import aligned, round_up
 from solver.engine.team import Team, carry_on
+
+_STAGE_FALL = 0.03  # of the gap, after which the variables that were set aside come back
+_BLOCK_FALL = 0.1
+_LEAST_SET_ASIDE = 0.15
+# A large cold start begins on a sample, since most of the first moves are later undone and every row would pay for them.
+_ROWS_FOR_A_SAMPLE = 6_000
+_SAMPLE_STRIDE = 4
+_SAMPLE_FALL = 0.25
 
 
 class Plan(NamedTuple):
@@ -23,9 +32,8 @@ class Plan(NamedTuple):
     most_steps: int
     cost: float  # of one kernel value, in multiplications
     smallest_block: int
-    largest_block: int
+    largest_block: int  # a block grows while most of its variables end up free
     polish: int  # steps past tol, in a problem that is one block
-    tune: Floats
 
 
 @compiled
@@ -44,43 +52,43 @@ def descend(
     Columns are cached in `room` unless it is empty. Returns the steps taken, and the sum of the squares of all changes,
     to which the rounding error of the gradient is proportional.
     """
-    count, tune = len(beta), plan.tune
-    active = make_active(round_up(count, panel_lanes(room)))
-    cache = make_cache(rows, problem.row, room)
+    count, width, cached = len(beta), panel_lanes(room), len(room) > 0
+    active, ledger, cache = make_active(round_up(count, width)), make_ledger(known), make_cache(rows, problem.row, room)
     largest = min(plan.largest_block, count)
-    matrix = aligned(largest * round_up(largest, panel_lanes(room)), room)
+    matrix = aligned(largest * round_up(largest, width), room)
     chosen, heap, counting = np.empty(largest, np.int64), np.empty(largest + 1), np.arange(largest)
     slopes, change = np.empty(largest), np.empty(largest)
-    steps = rounds = kept = 0
-    size, travelled, going = min(plan.smallest_block, largest), 0.0, True
+    size, steps, rounds, travelled, going = min(plan.smallest_block, largest), 0, np.int64(0), 0.0, True
     while True:
-        travelled += _catch_up(team, rows, problem, plan.cost, active, beta, known, gradient)
+        travelled += catch_up(team, rows, problem, plan.cost, active, ledger, beta, gradient)
         activate_all(active, problem, beta, gradient)
         gap = measure_gap(active)
         if not (going and gap >= plan.tol):
             return steps, travelled
-        # Variables that are shrunk away come back each time that the gap has fallen this far.
-        goal, kept = plan.tol if len(room) or count <= size else max(plan.tol, gap * tune[0]), 0
+        goal, kept = gap * _STAGE_FALL, np.int64(0)
+        if cached or count <= size or goal < 8 * plan.tol:
+            goal = plan.tol
+        if count > _ROWS_FOR_A_SAMPLE and not (cached or rounds or travelled):
+            mark_all_but_a_sample(active, _SAMPLE_STRIDE)
+            set_aside(active, ledger, beta, gradient, chosen[:0])
+            goal, gap, rounds = max(plan.tol, gap * _SAMPLE_FALL), measure_gap(active), 1
         while going and gap >= goal:
-            if not len(room) and active.ends[2] > size and rounds > 0:
-                shrink(active, chosen[:kept], gap * tune[1])
+            if not cached and active.ends[2] > size and mark_quiet(active) > _LEAST_SET_ASIDE * active.ends[2]:
+                set_aside(active, ledger, beta, gradient, chosen[:kept])
             rounds += 1
             positions = chosen[: choose(active, chosen[:size], kept, heap)]
-            variables, stride = gather(active.variable, positions), round_up(len(positions), panel_lanes(room))
-            block_rows = gather(active.row, positions)
-            if len(room):
+            variables, block_rows = gather(active.variable, positions), gather(active.row, positions)
+            stride = round_up(len(positions), width)
+            if cached:
                 values = load_columns(team, rows, cache, variables, rounds) * count
                 copy_block(cache, variables, matrix, stride)
             else:
                 values = stride * stride
-                fill(team, rows, block_rows, pack(rows, block_rows), matrix, counting)
-            for own, position in enumerate(positions):
-                group = 2 * (position >= active.ends[1])
-                middle = (active.extremes[group] + active.extremes[group + 1]) / 2
-                slopes[own] = active.gradient[position] - (middle if np.isfinite(middle) else 0.0)
+                fill(team, rows, block_rows, pack(rows, block_rows, room), matrix, counting)
+            _centre_slopes(active, positions, slopes)
             block = make_block(problem, variables, beta, slopes, matrix, stride)
             whole = len(positions) == active.ends[2]
-            aim = max(goal * tune[7], gap * (1e4 * precision(room) if whole else tune[2]))
+            aim = max(goal / 2, gap * (1e4 * precision(room) if whole else _BLOCK_FALL))
             taken = solve_block(block, aim, min(100 * stride, plan.most_steps - steps))
             if whole and plan.polish:
                 taken += solve_block(block, aim * 1e-7, min(plan.polish, plan.most_steps - steps - taken))
@@ -96,19 +104,15 @@ def descend(
                     moved, travelled = moved + 1, travelled + difference**2
                 if active.ups[position] == active.downs[position]:
                     chosen[free], free = position, free + 1
-            if len(room):
+            if cached:
                 add_columns(cache, variables[:moved], change, active.gradient)
             else:
                 in_play = active.row[: active.ends[2]]
                 add_product(team, rows, plan.cost, in_play, block_rows[:moved], change[:moved], active.gradient)
-                tune[9] += len(in_play) * round_up(moved, 64)
-            tune[8] += 1
-            tune[10] += values
-            tune[11] += taken * stride
 
-            if free > size * tune[3]:
-                size = min(round_up(int(size * tune[4]), 64), largest)
-            kept = min(free, int(size * tune[5]))
+            if 2 * free > size:
+                size = min(round_up(size * 3 // 2, 64), largest)
+            kept = min(free, size // 2)  # the newest free variables stay for the next block
             for own in range(kept):
                 chosen[own] = chosen[free - kept + own]
             steps, gap = steps + taken, measure_gap(active)
@@ -116,27 +120,9 @@ def descend(
             going = carry_on(team, work, gap) and moved > 0 and steps < plan.most_steps
 
 
-@inner
-def _catch_up(
-    team: Team, rows: Rows, problem: Problem, cost: float, active: Active, beta: Floats, known: Floats, gradient: Floats
-) -> float:
-    """Bring `gradient` from `known` to `beta`. The active variables' is already there."""
-    count = len(beta)
-    moved, change, behind = np.empty(count, np.int64), np.empty(count), np.empty(count, np.int64)
-    n_moved = n_behind = position = 0
-    travelled = 0.0
-    for variable in range(count):
-        difference, known[variable] = beta[variable] - known[variable], beta[variable]
-        if difference:
-            moved[n_moved], change[n_moved] = problem.row[variable], difference
-            n_moved, travelled = n_moved + 1, travelled + difference**2
-        if position < active.ends[2] and active.variable[position] == variable:
-            gradient[variable], position = active.gradient[position], position + 1
-        else:
-            gradient[variable] += problem.ridge[variable] * difference
-            behind[n_behind], n_behind = variable, n_behind + 1
-    sums = np.zeros(n_behind)
-    add_product(team, rows, cost, gather(problem.row, behind[:n_behind]), moved[:n_moved], change[:n_moved], sums)
-    for own in range(n_behind):
-        gradient[behind[own]] += sums[own]
-    return travelled
+@leaf
+def _centre_slopes(active: Active, positions: Ints, slopes: Floats) -> None:
+    for own, position in enumerate(positions):
+        group = 2 * (position >= active.ends[1])
+        middle = (active.extremes[group] + active.extremes[group + 1]) / 2
+        slopes[own] = active.gradient[position] - (middle if np.isfinite(middle) else 0.0)

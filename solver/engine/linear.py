@@ -9,6 +9,9 @@ from solver.engine.rows import Rows
 from solver.engine.simd import filled, fma, item, lanes, load, store, total
 from solver.engine.system import prefetch
 
+_RUN = 16
+_ROWS_IN_CACHE = 20_000
+
 
 @leaf
 def _dot(rows: Rows, row: int, weights: Floats) -> float:
@@ -62,11 +65,15 @@ def add_outer_products(rows: Rows, which: Ints, factors: Floats, gram: Floats) -
 
 @leaf
 def _shuffle(order: Ints, seed: int) -> None:
+    """Rows too many for the caches move in short runs, which memory serves several times faster than single rows."""
+    run = _RUN if len(order) > _ROWS_IN_CACHE else 1
     state = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-    for position in range(len(order) - 1, 0, -1):
+    for position in range(len(order) // run - 1, 0, -1):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        other = ((state >> np.uint64(32)) * np.uint64(position + 1)) >> np.uint64(32)
-        order[position], order[other] = order[other], order[position]
+        other = np.int64(((state >> np.uint64(32)) * np.uint64(position + 1)) >> np.uint64(32))
+        for own in range(run):
+            here, there = np.uint64(position * run + own), np.uint64(other * run + own)
+            order[here], order[there] = order[there], order[here]
 
 
 @leaf
@@ -80,7 +87,15 @@ def _fetch_ahead(rows: Rows, row: int) -> None:
 
 @compiled
 def coordinate_pass(
-    rows: Rows, problem: Problem, order: Ints, beta: Floats, weights: Floats, stiffness: float, margin: float, seed: int
+    rows: Rows,
+    problem: Problem,
+    order: Ints,
+    beta: Floats,
+    weights: Floats,
+    stiffness: float,
+    margin: float,
+    overshoot: float,
+    seed: int,
 ) -> tuple[int, float, float]:
     """One pass of dual coordinate descent, in random order. The last weight is the intercept, of a feature √stiffness.
 
@@ -110,6 +125,7 @@ def coordinate_pass(
         if rise < 0 or fall > 0:
             lowest, highest = min(lowest, rise), max(highest, fall)
             curvature = max(rows.norms[row] + stiffness + ridge, 1e-300)
+            curvature /= overshoot
             aim = own * curvature - slope
             aim = np.sign(aim) * max(abs(aim) - problem.epsilon, 0.0) / curvature
             beta[variable] = min(max(aim, problem.lower[variable]), problem.upper[variable])

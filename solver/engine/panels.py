@@ -24,10 +24,12 @@ class Panels(NamedTuple):
 
 
 @compiled
-def pack(rows: Rows, which: Ints) -> Panels:
+def pack(rows: Rows, which: Ints, room: NDArray[Any]) -> Panels:
+    """The values go at the start of `room`, or in new memory if that is empty."""
     form, width = rows.form, panel_lanes(rows.dense)
-    padded, depth = round_up(len(which), width), form.n_dense + form.n_common
-    values, offsets = aligned(padded * depth, rows.offsets), zeros(padded, rows.offsets)
+    padded, depth = round_up(len(which), width), 0 if form.function == LOOK_UP else form.n_dense + form.n_common
+    values = room[: padded * depth] if len(room) else aligned(padded * depth, room)
+    offsets = zeros(padded, room)
     factor = 2 if form.by_distance else 1  # of the dot product in −|x|² + 2 x·z − |z|²
     dense_factor = 1 if form.by_differences else factor
     rare_starts = np.zeros(form.n_rare + 2, np.int32)

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from solver.arrays import Floats, Ints
 from solver.compiled import compiled, inner, leaf
 from solver.engine.panels import Panels
-from solver.engine.rows import Rows
+from solver.engine.rows import Layout, Rows, Source, encode
 from solver.engine.simd import FOLDED, filled, fma, fold_into, item, lanes, load, load_panel, panel_lanes, store, total
 from solver.engine.system import atomic_add, round_up, zeros
-from solver.engine.tiles import ROWS_AT_ONCE, TILE_ROWS, make_tile, sum_rare_features, tile_room
+from solver.engine.tiles import ROWS_AT_ONCE, TILE_ROWS, Room, make_room, make_tile, sum_rare_features
 
 
 class Product(NamedTuple):
@@ -26,28 +26,27 @@ class Product(NamedTuple):
     slots: Ints
 
 
-@compiled
+@inner
 def multiply(product: Product, claimed: Ints, threads: int) -> None:
     """Do runs of rows until none is left. Threads that share the counter `claimed` share the work."""
-    count, panels = len(product.which), product.panels
-    tile, rare = tile_room(panels, count)
-    partial = zeros(TILE_ROWS * FOLDED, product.sums)
+    count = len(product.which)
+    room = make_room(product.rows, product.panels, count)
     runs = round_up(count // TILE_ROWS + 1, threads)
     size = max(round_up((count + runs - 1) // runs, ROWS_AT_ONCE), 1)
     while True:
         first = atomic_add(claimed, 0, size)
         if first >= count:
             break
-        _multiply_run(product, first, min(first + size, count), tile, rare, partial)
+        _multiply_run(product, first, min(first + size, count), room)
 
 
 @leaf
-def _multiply_run(product: Product, first: int, last: int, tile: Any, rare: Any, partial: Floats) -> None:
-    which, panels = product.which[first:last], product.panels
+def _multiply_run(product: Product, first: int, last: int, room: Room) -> None:
+    which, panels, (tile, rare, partial) = product.which[first:last], product.panels, room
     width, padded = panel_lanes(tile), len(panels.offsets)
     sum_rare_features(product.rows, which, panels, rare)
     for lane in range(0, padded, width):
-        make_tile(product.rows, which, panels, lane, rare, tile)
+        make_tile(product.rows, which, panels, lane, room)
         if len(product.coef):
             coef = load_panel(product.coef, lane)
             for position in range(len(which)):
@@ -73,17 +72,34 @@ class Outputs(NamedTuple):
 
 
 @compiled
-def multiply_many(rows: Rows, which: Ints, panels: Panels, outputs: Outputs, sums: Floats) -> None:
-    """Add K(rows[which], panels) @ coef to `sums`, with one pass over the kernel values for all the outputs."""
-    tile, rare = tile_room(panels, len(which))
+def multiply_new(
+    source: Source, picked: Ints, layout: Layout, panels: Panels, coef: NDArray[Any], sums: Floats, matrix: NDArray[Any]
+) -> None:
+    """A `Product` on rows that are not yet encoded."""
+    rows, which = encode(source, picked, layout, coef), np.arange(len(picked))
+    multiply(Product(rows, which, panels, coef, sums, matrix, which), np.zeros(1, np.int64), np.int64(1))
+    for row in range(len(sums)):
+        if np.isnan(rows.norms[row]):  # the kernel functions would hide it
+            sums[row] = np.nan
+
+
+@compiled
+def multiply_many(source: Source, picked: Ints, layout: Layout, panels: Panels, outputs: Outputs, sums: Floats) -> None:
+    """Add K(source[picked], panels) @ coef to `sums`, with one pass over the kernel values for all the outputs."""
+    rows, which = encode(source, picked, layout, panels.offsets), np.arange(len(picked))
+    room = make_room(rows, panels, len(which))
+    tile = room.tile
     width, slots = panel_lanes(tile), outputs.coef.shape[1]
+    for row in range(len(sums)):
+        if np.isnan(rows.norms[row]):
+            sums[row, 0] = np.nan
     partial = zeros(len(tile) // width * slots, tile)
     for first in range(0, len(which), TILE_ROWS):
         run = which[first : first + TILE_ROWS]
-        sum_rare_features(rows, run, panels, rare)
+        sum_rare_features(rows, run, panels, room.rare)
         group = 0
         for lane in range(0, len(panels.offsets), width):
-            make_tile(rows, run, panels, lane, rare, tile)
+            make_tile(rows, run, panels, lane, room)
             start = lane
             while start < min(lane + width, len(panels.which)):
                 end = min(lane + width, outputs.ends[group])

@@ -105,11 +105,18 @@ def _squared_norm(values: NDArray[Any], start: int, count: int) -> float:
     return (a + b) + (c + d)
 
 
+@leaf
+def _within(value: float, reach: float) -> float:
+    """NaN stays NaN."""
+    return reach if value > reach else -reach if value < -reach else value
+
+
 @compiled
-def encode(source: Source, which: Ints, layout: Layout, dense: NDArray[Any]) -> Rows:
-    """`dense` is room for the dense features, and sets the precision."""
+def encode(source: Source, which: Ints, layout: Layout, like: NDArray[Any]) -> Rows:
+    """In the precision of `like`."""
     form, count, width = layout.form, len(which), len(layout.order)
     n_dense, n_panel = form.n_dense, form.n_dense + form.n_common
+    dense = np.empty((count, n_dense), like.dtype)
     sparse_source = len(source.starts) > 0
     # A row this far away has a kernel value of 0 whatever its true place, and its square stays finite.
     reach = np.inf if not form.by_distance else 1e15 if precision(dense) > 1e-10 else 1e150
@@ -130,12 +137,12 @@ def encode(source: Source, which: Ints, layout: Layout, dense: NDArray[Any]) -> 
             for entry in range(first, last):
                 feature, value = item(layout.place, item(source.features, entry)), item(source.values, entry)
                 raw[min(feature, n_dense)] = value
-                features[end], values[end] = feature, min(max(value * layout.scale, -reach), reach)
+                features[end], values[end] = feature, _within(value * layout.scale, reach)
                 end += (feature >= n_dense) & (feature < n_panel) & (value != 0)
             middles[position] = end
             for entry in range(first, last if n_panel < width else first):
                 feature, value = item(layout.place, item(source.features, entry)), item(source.values, entry)
-                features[end], values[end] = feature, min(max(value * layout.scale, -reach), reach)
+                features[end], values[end] = feature, _within(value * layout.scale, reach)
                 if feature >= n_panel + form.n_rare:
                     unseen += np.float64(values[end]) ** 2
                 else:
@@ -150,7 +157,7 @@ def encode(source: Source, which: Ints, layout: Layout, dense: NDArray[Any]) -> 
             middles[position] = end
             for feature in range(n_dense, width):
                 value = item(source.dense, row * width + item(layout.order, feature))
-                features[end], values[end] = feature, min(max(value * layout.scale, -reach), reach)
+                features[end], values[end] = feature, _within(value * layout.scale, reach)
                 if feature >= n_panel + form.n_rare:
                     unseen += np.float64(values[end]) ** 2
                 else:
@@ -158,7 +165,7 @@ def encode(source: Source, which: Ints, layout: Layout, dense: NDArray[Any]) -> 
                 if feature < n_panel:
                     middles[position] = end
         for feature in range(n_dense):
-            dense[position, feature] = min(max((raw[feature] - layout.centre[feature]) * layout.scale, -reach), reach)
+            dense[position, feature] = _within((raw[feature] - layout.centre[feature]) * layout.scale, reach)
         starts[position + 1] = end
         sparse_part = _squared_norm(values, start, end - start) + unseen
         norms[position] = _squared_norm(dense, position * n_dense, n_dense) + sparse_part

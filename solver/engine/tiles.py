@@ -1,15 +1,16 @@
 """The kernel values of a few rows against one panel, made in a tile that stays in the first cache."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solver.arrays import Ints
+from solver.arrays import Floats, Ints
 from solver.compiled import inner, leaf
 from solver.engine.panels import Panels
 from solver.engine.rows import EXPONENTIAL, GAUSSIAN, LOOK_UP, POWER, TANH, Form, Rows
 from solver.engine.simd import (
+    FOLDED,
     exp2,
     filled,
     fma,
@@ -33,11 +34,19 @@ TILE_ROWS = 48
 _TWICE_LOG2_E = 2 / float(np.log(2))
 
 
+class Room(NamedTuple):
+    """One thread's scratch memory. All but the tile is left as zeros after use."""
+
+    tile: NDArray[Any]
+    rare: NDArray[Any]  # [row, lane of any panel]: the sums over rare features
+    sums: Floats  # [row, FOLDED]
+
+
 @inner
-def tile_room(panels: Panels, rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A tile, and zeros for the sums over rare features."""
-    rows, like = min(round_up(rows, ROWS_AT_ONCE), TILE_ROWS), panels.offsets
-    return zeros(rows * panel_lanes(like), like), zeros(rows * len(like) if len(panels.rare_lanes) else 0, like)
+def make_room(rows: Rows, panels: Panels, count: int) -> Room:
+    count, like = min(round_up(count, ROWS_AT_ONCE), TILE_ROWS), panels.offsets
+    rare = zeros(count * len(like) if len(panels.rare_lanes) else 0, like)
+    return Room(zeros(count * panel_lanes(like), like), rare, zeros(count * FOLDED, rows.norms))
 
 
 @leaf
@@ -53,32 +62,31 @@ def sum_rare_features(rows: Rows, which: Ints, panels: Panels, rare: NDArray[Any
 
 
 @leaf
-def make_tile(rows: Rows, which: Ints, panels: Panels, lane: int, rare: NDArray[Any], tile: NDArray[Any]) -> None:
-    """tile[row, lane] for the panel that starts at `lane`. A row's values do not depend on the rows beside it."""
-    form, width = rows.form, panel_lanes(tile)
+def make_tile(rows: Rows, which: Ints, panels: Panels, lane: int, room: Room) -> None:
+    """room.tile[row, lane] for the panel that starts at `lane`. A row's values do not depend on the rows beside it."""
+    form, tile, width = rows.form, room.tile, panel_lanes(room.tile)
     if form.function == LOOK_UP:
         for position in range(len(which)):
             for own in range(min(width, len(panels.which) - lane)):
                 tile[position * width + own] = rows.dense[which[position], panels.which[lane + own]]
         return
-    _start_with_sparse_features(rows, which, panels, lane, rare, tile)
     start = lane * (form.n_dense + form.n_common)
     if form.by_differences:
         _subtract_squares(rows.dense, which, panels.values, start, tile)
-    elif form.n_dense:
+    else:
         _add_products(rows.dense, which, panels.values, start, tile)
+    _add_offsets_and_sparse_features(rows, which, panels, lane, room)
     _apply_function(form, tile, len(which) * width)
 
 
 @leaf
-def _start_with_sparse_features(
-    rows: Rows, which: Ints, panels: Panels, lane: int, rare: NDArray[Any], tile: NDArray[Any]
-) -> None:
-    form, width = rows.form, panel_lanes(tile)
+def _add_offsets_and_sparse_features(rows: Rows, which: Ints, panels: Panels, lane: int, room: Room) -> None:
+    form, tile, rare, width = rows.form, room.tile, room.rare, panel_lanes(room.tile)
     start, offsets = lane * (form.n_dense + form.n_common), load_panel(panels.offsets, lane)
     if form.n_common + form.n_rare == 0:
         for position in range(len(which)):
-            store(tile, position * width, offsets + item(rows.offsets, item(which, position)))
+            sums = offsets + item(rows.offsets, item(which, position))
+            store(tile, position * width, sums + load_panel(tile, position * width))
         return
     for position in range(len(which)):
         row = item(which, position)
@@ -92,21 +100,28 @@ def _start_with_sparse_features(
             store(rare, at, filled(sums, 0))
         if form.by_differences:  # what is left of two equal rows is rounding, which a square root would magnify
             sums = zero_above(sums, (offsets + item(rows.offsets, row)) * (8 * precision(tile)))
-        store(tile, position * width, sums)
+        store(tile, position * width, sums + load_panel(tile, position * width))
 
 
 def _dense_pass(combine: Any) -> Any:
     @leaf
     def run(dense: NDArray[Any], which: Ints, values: NDArray[Any], start: int, tile: NDArray[Any]) -> None:
         width, depth, last = panel_lanes(tile), dense.shape[1], len(which) - 1
+        zero = filled(load_panel(tile, 0), 0)
         for first in range(0, len(which), ROWS_AT_ONCE):
             at = first * width
-            row0, sum0 = depth * item(which, first), load_panel(tile, at)
-            row1, sum1 = depth * item(which, min(first + 1, last)), load_panel(tile, at + width)
-            row2, sum2 = depth * item(which, min(first + 2, last)), load_panel(tile, at + 2 * width)
-            row3, sum3 = depth * item(which, min(first + 3, last)), load_panel(tile, at + 3 * width)
-            row4, sum4 = depth * item(which, min(first + 4, last)), load_panel(tile, at + 4 * width)
-            row5, sum5 = depth * item(which, min(first + 5, last)), load_panel(tile, at + 5 * width)
+            if first == last:
+                row, alone = depth * item(which, last), zero
+                for feature in range(depth):
+                    alone = combine(item(dense, row + feature), load_panel(values, start + feature * width), alone)
+                store(tile, at, alone)
+                break
+            row0, sum0 = depth * item(which, first), zero
+            row1, sum1 = depth * item(which, min(first + 1, last)), zero
+            row2, sum2 = depth * item(which, min(first + 2, last)), zero
+            row3, sum3 = depth * item(which, min(first + 3, last)), zero
+            row4, sum4 = depth * item(which, min(first + 4, last)), zero
+            row5, sum5 = depth * item(which, min(first + 5, last)), zero
             for feature in range(depth):
                 column = load_panel(values, start + feature * width)
                 sum0 = combine(item(dense, row0 + feature), column, sum0)

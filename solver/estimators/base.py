@@ -1,6 +1,7 @@
 """What every estimator does: check its input as scikit-learn does, and turn its parameters into a spec."""
 
 import warnings
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -26,11 +27,20 @@ CLASS_WEIGHT = [StrOptions({"balanced"}), dict, None]
 ARRAYS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
 
+def _is_plain(values: Any, dimensions: int) -> bool:
+    return type(values) is np.ndarray and values.ndim == dimensions and values.size > 0 and values.dtype.kind in "biuf"
+
+
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """After `fit`, `machine_` is the fitted machine, and `machine_.report` says how the fit went."""
 
     _parameter_constraints: ClassVar[dict[str, Any]]
     machine_: Machine
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        return list(super()._get_param_names())
 
     def _store(self, parameters: dict[str, Any]) -> None:
         for name, value in parameters.items():
@@ -61,7 +71,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _training_data(self, X: Any, y: Any) -> tuple[Matrix, Any]:
-        return validate_data(self, X, y, **ARRAYS)  # type: ignore[no-any-return]
+        # scikit-learn's checks take as long as a small fit. Plain arrays need none, as the solver refuses NaN itself.
+        plain = _is_plain(X, 2) and _is_plain(y, 1) and len(X) == len(y) and np.isfinite(y).all()
+        return validate_data(self, X, y, skip_check_array=plain, **ARRAYS)  # type: ignore[no-any-return]
 
     def _targets(self, y: Any, weight: Floats | None) -> Any:
         return y
