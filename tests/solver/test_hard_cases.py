@@ -52,8 +52,10 @@ def test_overflow_is_an_error(random):
     X, y = blobs(random, [20, 20])
     with pytest.raises(SolverError, match="degree 40 overflows"):
         SVC(kernel="poly", degree=40, gamma=1).fit(X + 1e5, y)
-    with pytest.raises(SolverError, match="Row 1 has values so large"):
+    with pytest.raises(SolverError, match="values so large that its score overflows"):
         SVC(kernel="poly").fit(X, y).predict([[0, 0], [1e200, 1e200]])
+    with pytest.raises(SolverError, match="NaN"):
+        SVC().fit(X, y).machine_.decision(np.array([[0, np.nan]]))
 
 
 @pytest.mark.parametrize("offset", [0, 1.7e9, 1.7e12])
