@@ -11,7 +11,7 @@ import numpy as np
 
 from solver import primal
 from solver.arrays import Floats, Ints, Matrix
-from solver.engine.problem import Problem, assess
+from solver.engine.problem import assess, subproblem
 from solver.formulations import Solution, Work, state
 from solver.landmarks import Fit, precision_for
 from solver.machine import Machine
@@ -57,7 +57,7 @@ class _Similarities:
             row, roots = self._row[variables[sign * factors > 0]], np.sqrt(sign * factors[sign * factors > 0])
 
             def add(part: slice, row: Ints = row, roots: Floats = roots) -> Floats:
-                values = np.empty((len(roots[part]), len(gram)))
+                values = np.empty((len(roots[part]), len(self.penalty)))
                 np.multiply(
                     self._expansion.values(self._space.source, row[part]), roots[part, None], out=values[:, :-1]
                 )
@@ -79,14 +79,14 @@ class _Similarities:
 def solve(work: Work, landmarks: Ints) -> Solution:
     spec, space, problem = work.spec, work.space, state(work.spec, work.task)
     dtype = precision_for(space, landmarks)
-    width = float(problem.linear.std()) or 1.0 if spec.type == "epsilon_svr" else 1.0
     weights, steps = np.zeros(len(landmarks) + 1), 0
     stride = len(problem.row) // max(_COARSE_ROWS * len(landmarks), 20_000)
+    shuffled = np.random.default_rng(spec.seed).permutation(len(problem.row))  # so that any stride is a fair sample
     for level in [stride, 1] if stride >= 3 else [1]:
-        own = _thinned(problem, level, spec.seed)
+        own = subproblem(problem, shuffled[::level], price=level)
         design = _Similarities(space, landmarks, own.row, dtype)
         last, converged = np.inf, False
-        search = primal.stages(design, own, weights, np.zeros(len(own.row)), width, work.effort.gauge)
+        search = primal.stages(design, own, weights, work.effort.gauge)
         for count, stage in enumerate(search, 1):
             weights = stage.weights
             regulariser = float(weights @ design.penalty @ weights) / 2
@@ -104,13 +104,6 @@ def solve(work: Work, landmarks: Ints) -> Solution:
         "steps": steps,
     }
     return Solution(landmarks, weights[:-1], float(weights[-1]), report, 10 * work.rounding)
-
-
-def _thinned(problem: Problem, stride: int, seed: int) -> Problem:
-    """One row in `stride`, at that many times the price, in random order so that any stride of them is a fair sample."""
-    own = np.random.default_rng(seed).permutation(len(problem.row))[::stride].copy()
-    lower, upper, ridge = problem.lower[own] * stride, problem.upper[own] * stride, problem.ridge[own] / stride
-    return Problem(problem.row[own], problem.linear[own], lower, upper, ridge, problem.epsilon, len(own))
 
 
 def fit_detector(fit: Fit, spec: Spec, matrix: Matrix, weight: Floats, watch: Watch | None) -> Machine:

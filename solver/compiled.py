@@ -38,6 +38,11 @@ def leaf(function: Function) -> Function:
     return cast(Function, numba.njit(function, _nrt=False, **_INNER))
 
 
+def inlined(function: Function) -> Function:
+    """A leaf that is called for every row or step, where passing its arguments would cost more than its work."""
+    return cast(Function, numba.njit(function, _nrt=False, forceinline=True, **_INNER))
+
+
 def _compile(function: Function, **options: Any) -> Function:
     # numba reads its cache folder as it decorates, so the setting is ours only for that moment.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, cache_folder()

@@ -60,12 +60,12 @@ def minimise(space: Space, problem: Problem, start: Floats | Point, tol: float, 
     precisions = _precisions(space, problem, beta)
     for dtype in precisions:
         noise = space.noise(dtype)[problem.row] * ROUNDING[dtype]
-        known, gradient, error = np.zeros(len(beta)), problem.linear.copy(), 0.0
+        known, gradient, error = np.zeros(len(beta)), problem.linear.copy(), np.zeros(len(beta))
         most_steps = effort.most_steps if dtype is precisions[-1] else effort.most_steps * 3 // 4
         last_gap = math.inf
         while True:
             aim = tol if dtype is np.float64 and last_gap == math.inf else 0.9 * tol
-            taken, travelled = _descend(space, dtype, problem, aim, most_steps - steps, beta, known, gradient, effort)
+            taken, travelled = _descend(space, dtype, problem, aim, most_steps - steps, (beta, known, gradient), effort)
             steps += taken
             if noise.max() * math.sqrt(travelled) * len(beta) > 1e-3 * tol or last_gap < math.inf:
                 # Errors in single values add up like a random walk. One in a row's own norm scales its whole sum.
@@ -109,12 +109,19 @@ def _verify(space: Space, problem: Problem, beta: Floats, gradient: Floats, erro
         error *= 4 * worst  # the bound proved too hopeful, as it can with many equal rows
 
 
-def _descend(space: Space, dtype: Any, problem: Problem, tol: float, most_steps: int, *state: Any) -> tuple[int, float]:
-    *point, effort = state
+def _descend(
+    space: Space,
+    dtype: Any,
+    problem: Problem,
+    tol: float,
+    most_steps: int,
+    state: tuple[Floats, Floats, Floats],
+    effort: Effort,
+) -> tuple[int, float]:
     rows, count = space.rows(dtype), len(problem.row)
     room = _cache_room(space, dtype, count, effort.memory_bytes)
     smallest, largest = _CACHED_BLOCK_SIZES if len(room) else _BLOCK_SIZES
-    # Digits cost next to nothing on a tiny data set, and make its result the same however the rows are ordered or stored.
+    # Digits cost little on a tiny data set, and make its result the same however its rows are ordered or stored.
     polish = 200 + 10 * count if len(rows.norms) <= SMALL else 0
     plan = Plan(float(tol), int(most_steps), space.cost, smallest, largest, polish)
     threads = allowance() if count * space.cost > _WORK_FOR_A_TEAM and count > SMALL else 1
@@ -124,7 +131,7 @@ def _descend(space: Space, dtype: Any, problem: Problem, tol: float, most_steps:
         try:
             for _ in range(threads - 1):
                 helpers().submit(_assist, team, rows)
-            return descend(team, rows, problem, plan, *point, room)
+            return descend(team, rows, problem, plan, *state, room)
         finally:
             board[teams.DISMISSED] = 1
 
@@ -137,7 +144,7 @@ def _assist(team: Team, rows: Rows) -> None:
 
 
 def _cache_room(space: Space, dtype: Any, count: int, memory_bytes: float) -> Any:
-    """Memory for kernel columns if they are dear and enough of them fit. A thread reuses its own, as new pages are slow."""
+    """Memory for kernel columns, if they are dear and enough fit. A thread reuses its own, as new pages are slow."""
     length = count + 64
     size = np.dtype(dtype).itemsize
     panel_bytes = length * (space.layout.form.n_dense + space.layout.form.n_common) * size

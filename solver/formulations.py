@@ -1,4 +1,4 @@
-"""Each kind of SVM, as a statement of the one problem in `engine.problem`. β is signed, so labels appear only in bounds."""
+"""Each kind of SVM, as a statement of the one problem in `engine.problem`. β carries the sign of its label."""
 
 import math
 from collections.abc import Callable
@@ -113,7 +113,7 @@ def hard_margin(work: Work) -> Solution:
     if margin <= floor or margin <= point.standing.gap:
         raise SolverError(
             "not_separable",
-            "The classes are not separable with this kernel, so there is no hard margin. Use C-SVC, whose margin is soft.",
+            "The classes are not separable with this kernel, so there is no hard margin. Use a soft one: C-SVC.",
         )
     problem = state(replace(work.spec, C=math.inf), task)
     point = work.minimise(problem, replace(point, beta=point.beta / margin), work.spec.tol)
@@ -158,7 +158,7 @@ def one_class(work: Work) -> Solution:
 
 
 def svdd(work: Work) -> Solution:
-    """The smallest sphere: one-class, less Σβ × ½Σβ K(x, x). f(x) is the radius² less x's distance², but for a varying K(x, x)."""
+    """The smallest sphere: one-class, with −½ K(x, x) × Σβ as each variable's linear term."""
     task, kernel = work.task, work.space.kernel
     total = work.spec.nu * task.weight.sum()
     own = self_similarity(kernel, work.space.matrix)[task.row]

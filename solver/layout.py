@@ -69,7 +69,7 @@ def lay_out(kernel: Kernel, columns: Columns, centred: bool) -> tuple[Layout, fl
     dense = fill >= DENSE_FILL
     n_dense = int(np.count_nonzero(dense))
     cost = n_dense + SPARSE_COST * float(fill @ ~dense) + 4
-    if n_dense == width or (cost > 0.75 * width and fill.sum() >= DENSE_FILL * width):
+    if n_dense == width or (cost > 0.9 * width and fill.sum() >= DENSE_FILL * width):
         order, cost, n_dense, n_common, n_rare = np.arange(width), width, width, 0, 0
     else:
         seen = fill > 0
@@ -110,6 +110,6 @@ def encode(source: Source, which: Ints, layout: Layout, dtype: Any) -> Rows:
 
 def look_up_rows(matrix: Floats) -> Rows:
     """A whole precomputed kernel, which is too large to copy."""
-    count, values = len(matrix), np.require(matrix, requirements="CAW")
+    count, values = len(matrix), np.require(matrix, requirements=["C", "A", "W"])
     starts, form = np.zeros(count + 1, np.int64), look_up_layout(0)[0].form
     return Rows(form, values, starts, starts[:-1], np.empty(0, np.int32), np.empty(0), np.zeros(count), np.zeros(count))

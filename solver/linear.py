@@ -6,6 +6,7 @@ and hands over to the kernel solver if it has not passed.
 
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -24,10 +25,11 @@ _INTERCEPT_GIVE = 1 / 30  # of a row's squared norm
 _DUALITY_GAP = (
     0.01  # times tol, relative: it also ends a fit that need not be LIBSVM's, one with a regularised intercept
 )
+_NEAR = 100  # times tol: the KKT gap from which the duality gap is worth a look
 _MOST_STAGES = 30
 _MOST_PASSES = 1_000
 _FEW_ROWS = 600  # with which SMO is done before Newton's method is under way, unless the problem is ill-conditioned
-_ENTRIES_FOR_THREADS = 1_000_000
+_ENTRIES_FOR_THREADS = 2_000_000
 
 
 class Features:
@@ -44,9 +46,11 @@ class Features:
         parts = allowance() if entries > _ENTRIES_FOR_THREADS else 1
         self._parts = [slice(len(row) * part // parts, len(row) * (part + 1) // parts) for part in range(parts)]
 
-    def prepare_newton(self) -> None:
-        self.penalty = np.eye(self.width + 1)
-        self.penalty[-1, -1] = 0.0 if self.scaling is None else (self.scaling or 1.0) ** -2
+    @cached_property
+    def penalty(self) -> Floats:
+        penalty = np.eye(self.width + 1)
+        penalty[-1, -1] = 0.0 if self.scaling is None else (self.scaling or 1.0) ** -2
+        return penalty
 
     def scores(self, weights: Floats) -> Floats:
         scores = np.empty(len(self._row))
@@ -70,14 +74,17 @@ class Features:
         gram[-1] = gram[:, -1] = self._constant * self.combine(variables, factors)
         return gram
 
-    def judge(self, problem: Problem, beta: Floats, steps: int) -> Point:
+    def judge(self, problem: Problem, beta: Floats, steps: int, tol: float) -> Point:
         """The point as the dual problem sees it."""
+        beta = _balanced(problem, beta) if self.scaling is None else beta
         weights = self.combine(slice(None), beta)
         weights[-1] *= (self.scaling or 0.0) ** 2
         gradient = self.scores(weights) + problem.linear + problem.ridge * beta
         if self.scaling is None:
             return Point(beta, gradient, assess(problem, beta, gradient, np.nan), steps)
-        return Point(beta, gradient, assess(problem, beta, gradient, 0.0)._replace(level=-weights[-1]), steps)
+        standing = assess(problem, beta, gradient, 0.0)._replace(level=-weights[-1])
+        near_optimal = standing.primal + standing.objective < _DUALITY_GAP * tol * standing.primal
+        return Point(beta, gradient, standing, steps, near_optimal)
 
 
 def minimise(space: Space, problem: Problem, start: Floats, tol: float, effort: Effort, spec: Spec) -> Point:
@@ -91,7 +98,7 @@ def minimise(space: Space, problem: Problem, start: Floats, tol: float, effort: 
     features = Features(space, problem.row, spec.intercept_scaling)
     if features.width <= _MOST_NEWTON_FEATURES:
         with serial_blas if count > _FEW_ROWS else nullcontext():
-            point = _by_newton(features, problem, start, tol, effort)
+            point = _by_newton(features, problem, tol, effort)
     else:
         point = _by_coordinates(features, problem, start, tol, effort, spec.seed)
     if point.standing.gap < tol or not free_intercept or point.steps >= effort.most_steps:
@@ -102,19 +109,17 @@ def minimise(space: Space, problem: Problem, start: Floats, tol: float, effort: 
     return finished if finished.standing.gap < tol or finished.standing.primal < point.standing.primal else point
 
 
-def _by_newton(features: Features, problem: Problem, start: Floats, tol: float, effort: Effort) -> Point:
-    features.prepare_newton()
-    spread = float(problem.linear.std()) if problem.lower[0] and problem.upper[0] else 1.0
-    weights = np.zeros(features.width + 1)
-    search = primal.stages(features, problem, weights, np.zeros(len(start)), spread or 1.0, effort.gauge)
-    best = None
-    for count, stage in enumerate(search, 1):
-        last = count == _MOST_STAGES or stage.steps >= effort.most_steps
-        if stage.strain < tol or last:
-            beta = stage.beta if features.scaling is not None else _balanced(problem, stage.beta)
-            point = features.judge(problem, beta, stage.steps)
+def _by_newton(features: Features, problem: Problem, tol: float, effort: Effort) -> Point:
+    best, worth_judging = None, tol if features.scaling is None else _NEAR * tol
+    search = primal.stages(features, problem, np.zeros(features.width + 1), effort.gauge)
+    for rounds, stage in enumerate(search, 1):
+        last = rounds == _MOST_STAGES or stage.steps >= effort.most_steps
+        if stage.strain < worth_judging or last:
+            point = features.judge(problem, stage.beta, stage.steps, tol)
+            if point.standing.gap < tol or point.near_optimal:
+                return point
             best = point if best is None or point.standing.gap < best.standing.gap else best
-            if last or best.standing.gap < tol:
+            if last:
                 break
     assert best is not None
     return best
@@ -132,7 +137,12 @@ def _by_coordinates(
     most_passes = min(effort.most_steps, 20 * _MOST_PASSES)
     most_visits = count * (_MOST_PASSES // 10 if scaling is None else most_passes)
     order = everything = np.argsort(problem.row, kind="stable")  # as they lie in memory
-    goal, margin, visits, passes = max(tol, tol**0.5) if squared and scaling is not None else tol, np.inf, 0, 0
+    goal, margin, visits, passes = (
+        tol if scaling is None else max(tol, tol**0.5 if squared else _NEAR * tol),
+        np.inf,
+        0,
+        0,
+    )
     while True:
         order = order.copy() if order is everything else order
         passes, visits = passes + 1, visits + len(order)
@@ -153,13 +163,10 @@ def _by_coordinates(
         effort.gauge(gap)
         spent = passes >= most_passes or visits >= most_visits
         if gap < goal or spent:
-            point = features.judge(problem, _balanced(problem, beta) if scaling is None else beta, passes)
-            standing = point.standing
-            if scaling is not None and standing.primal + standing.objective < tol * _DUALITY_GAP * standing.primal:
-                return replace(point, near_optimal=True)
-            if standing.gap < tol or spent:
+            point = features.judge(problem, beta, passes, tol)
+            if point.standing.gap < tol or point.near_optimal or spent:
                 return point
-            order, goal = everything, goal / 2 if standing.gap < 4 * goal else goal
+            order, goal = everything, goal / 3 if point.standing.gap < 4 * goal else goal
 
 
 def _balanced(problem: Problem, beta: Floats) -> Floats:

@@ -99,7 +99,7 @@ class Machine:
     def _sums(self, matrix: Matrix) -> Floats:
         if self.weights is not None:
             with np.errstate(invalid="ignore", over="ignore"):
-                return np.ascontiguousarray(matrix @ self.weights.T)
+                return np.array(matrix @ self.weights.T, order="C", copy=None)
         if not len(self.support):
             return np.zeros((matrix.shape[0], len(self.intercept)))
         return self._evaluator.sums(matrix)
@@ -242,6 +242,6 @@ def finite_scores(scores: Floats) -> Floats:
     if not np.isfinite(scores).all():
         raise SolverError(
             "not_finite",
-            "A row has NaN, or values so large that its score overflows. Look for a number far outside the training data.",
+            "A row has NaN, or values so large that its score overflows. Look for one far outside the training data.",
         )
     return scores

@@ -26,8 +26,11 @@ _FINISHING = 3e-3  # the strain below which stages are solved exactly
 class Design(Protocol):
     """The features of a problem's rows. The last weight is the intercept."""
 
-    penalty: Floats  # the regulariser is ½ wᵀ penalty w
     most_gram_rows: int  # a sample of this size stands in for more
+
+    @property
+    def penalty(self) -> Floats:
+        """The regulariser is ½ wᵀ penalty w."""
 
     def scores(self, weights: Floats) -> Floats: ...
 
@@ -44,30 +47,27 @@ class Stage:
     scores: Floats
     beta: Floats
     strain: float  # the most that a spring adds to a slope, and so about the KKT gap
-    exact: bool  # whether the weights are those that β stands for
     steps: int
 
 
-def stages(
-    design: Design, problem: Problem, weights: Floats, anchor: Floats, width: float, gauge: Gauge
-) -> Iterator[Stage]:
-    """Ever better solutions. At first the loss is rounded off over `width`, in units of the score."""
-    squared = bool(problem.ridge[0])
+def stages(design: Design, problem: Problem, weights: Floats, gauge: Gauge) -> Iterator[Stage]:
+    """Ever better solutions. At first the loss is rounded off over a classifier's margin, or a target's spread."""
+    squared, regression = bool(problem.ridge[0]), bool(problem.lower[0] and problem.upper[0])
+    strain = width = (float(problem.linear.std()) or 1.0) if regression else 1.0
     price = 0.5 / problem.ridge if squared else np.maximum(problem.upper, -problem.lower)
     softness = _SOFTEST if squared else 1 / width  # a squared loss is smooth as it is
-    curvature = _Curvature(design, price)
-    scores, beta, combined = design.scores(weights), np.zeros(len(price)), np.zeros(len(weights))
-    steps, strain = 0, width
+    curvature, steps = _Curvature(design, price), 0
+    scores = design.scores(weights) if weights.any() else np.zeros(len(price))
+    anchor, beta, combined = np.zeros(len(price)), np.zeros(len(price)), np.zeros(len(weights))
     while True:
         springs = Springs(anchor, softness * price, 1 / (1 + softness / 2) if squared else 1.0)
-        exact, last_free, length = False, None, 0.0
+        last_free, length = np.empty(0), 0.0
         for _ in range(_MOST_STEPS_IN_A_STAGE):
             last_beta, (beta, free) = beta, respond(problem, springs, scores)
             moved = (beta != last_beta).nonzero()[0]
             combined += design.combine(moved, beta[moved] - last_beta[moved])
-            exact = length == 1 and np.array_equal(free, last_free) and np.all(free[moved])
-            if exact:
-                break
+            if length == 1 and np.array_equal(free, last_free) and free[moved].all():
+                break  # a whole step that stayed on one quadratic piece is exact
             pull = design.penalty @ weights
             gradient = pull - combined
             step = -_solve(design.penalty + softness * springs.damping * curvature.at(free), gradient)
@@ -76,14 +76,16 @@ def stages(
             if -gradient @ step <= slack:
                 break
             change = design.scores(step)
-            length = line_search(problem, springs, scores, change, pull @ step, step @ design.penalty @ step)
+            length = line_search(
+                problem, springs, scores, change, float(pull @ step), float(step @ design.penalty @ step)
+            )
             weights, scores, last_free, steps = weights + length * step, scores + length * change, free, steps + 1
             gauge(strain)
-            if squared and design.most_gram_rows < len(price):
-                yield Stage(weights, scores, beta, strain, False, steps)
+            if squared and design.most_gram_rows < len(price):  # a sampled Hessian never gives an exact step
+                yield Stage(weights, scores, beta, strain, steps)
         strain = float(np.max(np.abs(beta - anchor) / springs.give))
-        yield Stage(weights, scores, beta, strain, bool(exact), steps)
         anchor, softness = beta, min(softness * _SOFTENING, _SOFTEST / (1 if squared else width))
+        yield Stage(weights, scores, beta, strain, steps)
 
 
 class _Curvature:

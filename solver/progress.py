@@ -56,7 +56,7 @@ class Gauge:
             raise self._progress.failure
 
     def _listen(self) -> Generator[int, float, None]:
-        # A generator resumes inside its `try`. A function would meet a pending Ctrl-C on entry, and ctypes would drop it.
+        # A generator resumes inside its `try`. A function meets a pending Ctrl-C on entry, where ctypes drops it.
         try:
             while True:
                 self((yield 0))

@@ -26,7 +26,7 @@ class Task:
 def class_factors(spec: Spec, y: Ints, weight: Floats) -> Floats:
     totals = np.bincount(y, weight)
     if spec.class_weight == "balanced":
-        return np.divide(totals.sum() / np.count_nonzero(totals), totals, out=np.zeros(len(totals)), where=totals > 0)
+        return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf))
     return np.ones(len(totals)) if spec.class_weight is None else np.array(spec.class_weight, np.float64)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solver.arrays import Floats, Ints
-from solver.compiled import inner, leaf
+from solver.compiled import inlined, inner, leaf
 from solver.engine.problem import Problem, down, up
 from solver.engine.simd import filled, greatest, item, lanes, least, load, maximum, minimum
 
@@ -41,7 +41,7 @@ def activate_all(active: Active, problem: Problem, beta: Floats, gradient: Float
     active.ends[1], active.ends[2] = problem.split, len(beta)
 
 
-@leaf
+@inlined
 def refresh(active: Active, problem: Problem, beta: Floats, position: int) -> None:
     variable = active.variable[position]
     active.ups[position] = up(beta[variable], problem.upper[variable], problem.epsilon)

@@ -15,13 +15,13 @@ from solver.engine.problem import Problem
 from solver.engine.rows import Rows
 from solver.engine.shrinking import catch_up, make_ledger, mark_all_but_a_sample, mark_quiet, set_aside
 from solver.engine.simd import panel_lanes, precision
-from solver.engine.system import aligned, round_up
+from solver.engine.system import aligned, round_up, whole_number
 from solver.engine.team import Team, carry_on
 
 _STAGE_FALL = 0.03  # of the gap, after which the variables that were set aside come back
 _BLOCK_FALL = 0.1
 _LEAST_SET_ASIDE = 0.15
-# A large cold start begins on a sample, since most of the first moves are later undone and every row would pay for them.
+# A large cold start begins on a sample: most of the first moves are later undone, and every row would pay for them.
 _ROWS_FOR_A_SAMPLE = 6_000
 _SAMPLE_STRIDE = 4
 _SAMPLE_FALL = 0.25
@@ -58,14 +58,14 @@ def descend(
     matrix = aligned(largest * round_up(largest, width), room)
     chosen, heap, counting = np.empty(largest, np.int64), np.empty(largest + 1), np.arange(largest)
     slopes, change = np.empty(largest), np.empty(largest)
-    size, steps, rounds, travelled, going = min(plan.smallest_block, largest), 0, np.int64(0), 0.0, True
+    size, steps, rounds, travelled, going = min(plan.smallest_block, largest), 0, whole_number(0), 0.0, True
     while True:
         travelled += catch_up(team, rows, problem, plan.cost, active, ledger, beta, gradient)
         activate_all(active, problem, beta, gradient)
         gap = measure_gap(active)
         if not (going and gap >= plan.tol):
             return steps, travelled
-        goal, kept = gap * _STAGE_FALL, np.int64(0)
+        goal, kept = gap * _STAGE_FALL, whole_number(0)
         if cached or count <= size or goal < 8 * plan.tol:
             goal = plan.tol
         if count > _ROWS_FOR_A_SAMPLE and not (cached or rounds or travelled):

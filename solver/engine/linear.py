@@ -3,7 +3,7 @@
 import numpy as np
 
 from solver.arrays import Floats, Ints
-from solver.compiled import compiled, leaf
+from solver.compiled import compiled, inlined, leaf
 from solver.engine.problem import Problem, down, up
 from solver.engine.rows import Rows
 from solver.engine.simd import filled, fma, item, lanes, load, store, total
@@ -13,7 +13,7 @@ _RUN = 16
 _ROWS_IN_CACHE = 20_000
 
 
-@leaf
+@inlined
 def _dot(rows: Rows, row: int, weights: Floats) -> float:
     width, even, odd = rows.form.n_dense, 0.0, 0.0
     tail = width - width % lanes(weights)
@@ -29,7 +29,7 @@ def _dot(rows: Rows, row: int, weights: Floats) -> float:
     return even + odd
 
 
-@leaf
+@inlined
 def _add(rows: Rows, row: int, factor: float, weights: Floats) -> None:
     width = rows.form.n_dense
     tail = width - width % lanes(weights)
@@ -76,7 +76,7 @@ def _shuffle(order: Ints, seed: int) -> None:
             order[here], order[there] = order[there], order[here]
 
 
-@leaf
+@inlined
 def _fetch_ahead(rows: Rows, row: int) -> None:
     first, last = item(rows.starts, row), item(rows.starts, row + 1)
     for entry in range(first, min(last, first + 64), 8):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solver.arrays import Floats, Ints
-from solver.compiled import compiled, leaf
+from solver.compiled import compiled, inlined, leaf
 
 
 class Problem(NamedTuple):
@@ -25,6 +25,13 @@ class Problem(NamedTuple):
     split: int
 
 
+def subproblem(problem: Problem, variables: Ints, price: float = 1.0) -> Problem:
+    """Some variables of a problem with one group, with their losses costing `price` times as much."""
+    lower, upper, ridge = problem.lower[variables] * price, problem.upper[variables] * price, problem.ridge[variables]
+    linear = problem.linear[variables]
+    return Problem(problem.row[variables], linear, lower, upper, ridge / price, problem.epsilon, len(variables))
+
+
 @leaf
 def up(beta: float, upper: float, epsilon: float) -> float:
     return np.inf if beta >= upper else epsilon if beta >= 0 else -epsilon
@@ -35,7 +42,7 @@ def down(beta: float, lower: float, epsilon: float) -> float:
     return -np.inf if beta <= lower else epsilon if beta > 0 else -epsilon
 
 
-@leaf
+@inlined
 def _slopes(problem: Problem, beta: Floats, gradient: Floats, variable: int) -> tuple[float, float]:
     rise = gradient[variable] + up(beta[variable], problem.upper[variable], problem.epsilon)
     return rise, gradient[variable] + down(beta[variable], problem.lower[variable], problem.epsilon)

@@ -10,7 +10,7 @@ from solver.compiled import compiled, inner, leaf
 from solver.engine.panels import Panels
 from solver.engine.rows import Layout, Rows, Source, encode
 from solver.engine.simd import FOLDED, filled, fma, fold_into, item, lanes, load, load_panel, panel_lanes, store, total
-from solver.engine.system import atomic_add, round_up, zeros
+from solver.engine.system import atomic_add, round_up, whole_number, zeros
 from solver.engine.tiles import ROWS_AT_ONCE, TILE_ROWS, Room, make_room, make_tile, sum_rare_features
 
 
@@ -77,7 +77,7 @@ def multiply_new(
 ) -> None:
     """A `Product` on rows that are not yet encoded."""
     rows, which = encode(source, picked, layout, coef), np.arange(len(picked))
-    multiply(Product(rows, which, panels, coef, sums, matrix, which), np.zeros(1, np.int64), np.int64(1))
+    multiply(Product(rows, which, panels, coef, sums, matrix, which), np.zeros(1, np.int64), whole_number(1))
     for row in range(len(sums)):
         if np.isnan(rows.norms[row]):  # the kernel functions would hide it
             sums[row] = np.nan

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from solver.arrays import Floats, Ints
-from solver.compiled import leaf
+from solver.compiled import inlined, leaf
 from solver.engine.problem import down, up
 from solver.engine.simd import (
     filled,
@@ -50,7 +50,7 @@ def huge(like: NDArray[Any]) -> float:
     return 1e37 if precision(like) > 1e-10 else 1e300
 
 
-@leaf
+@inlined
 def move(block: Block, variable: int, beta: float) -> None:
     """What only rounding keeps from a bound or from 0 goes there: as a free variable it would set the intercept."""
     at, limit = block.group[variable] * block.stride + variable, huge(block.ups)
@@ -64,13 +64,13 @@ def move(block: Block, variable: int, beta: float) -> None:
     block.downs[at] = max(down(beta, block.lower[variable], block.epsilon), -limit)
 
 
-@leaf
+@inlined
 def ceiling(block: Block, variable: int) -> float:
     """How high the variable can go before it meets its bound, or the kink at 0."""
     return 0.0 if block.epsilon and block.beta[variable] < 0 else block.upper[variable]
 
 
-@leaf
+@inlined
 def floor(block: Block, variable: int) -> float:
     return 0.0 if block.epsilon and block.beta[variable] > 0 else block.lower[variable]
 

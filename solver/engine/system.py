@@ -15,6 +15,7 @@ from solver.compiled import inner
 
 _YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 CACHE_LINE = 64
+whole_number: Any = np.int64  # numba would compile a callee once more for each literal that is passed to it
 
 
 def _atomic(operation: str) -> Any:

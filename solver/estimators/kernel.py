@@ -78,7 +78,7 @@ class KernelEstimator(Estimator):
         values = as_dense(values) if sparse.issparse(values) else np.asarray(values, np.float64)
         if values.shape != (wanted := (_num_samples(X), _num_samples(self._training_rows))):
             raise ValueError(f"The kernel must return a matrix of shape {wanted}, not {values.shape}.")
-        return values  # type: ignore[no-any-return]
+        return values
 
     def _order(self) -> Any:
         """Of the machine's support vectors, as LIBSVM lists them."""
