@@ -26,7 +26,7 @@ _DUALITY_GAP = (
     0.01  # times tol, relative: it also ends a fit that need not be LIBSVM's, one with a regularised intercept
 )
 _NEAR = 100  # times tol: the KKT gap from which the duality gap is worth a look
-_MOST_STAGES = 30
+_MOST_STAGES = 40
 _MOST_PASSES = 1_000
 _FEW_ROWS = 600  # with which SMO is done before Newton's method is under way, unless the problem is ill-conditioned
 _ENTRIES_FOR_THREADS = 2_000_000

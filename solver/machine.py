@@ -115,7 +115,7 @@ class Machine:
         if self.class_counts is None:
             return decision[:, 0] if self.n_classes == 2 else decision
         votes, strength = tally(np.ascontiguousarray(decision), self.n_classes, True)
-        return votes + strength / (3 * (np.abs(strength) + 1))
+        return np.asarray(votes + strength / (3 * (np.abs(strength) + 1)))
 
     def vote(self, decision: Floats, libsvm_ties: bool = False) -> Ints:
         """Each row's class. A tie goes to the higher score, or by LIBSVM's rule to the class that comes first."""

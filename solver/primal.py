@@ -16,7 +16,7 @@ from solver.engine.problem import Problem
 from solver.engine.response import Springs, line_search, respond
 from solver.progress import Gauge
 
-_SOFTENING = 4.0
+_SOFTENING = 2.5
 _SOFTEST = 1e7
 _MOST_STEPS_IN_A_STAGE = 60
 _LOOSENESS = 0.1  # of the springs' energy: what an early stage may leave undone

@@ -58,6 +58,8 @@ def test_the_readme_gets_a_user_to_a_prediction(folder):
 
 
 def test_the_solver_page_runs(folder):
-    search, landmarks = (run(folder, "", ".venv/bin/python", "-c", block) for block in blocks("docs/solver.md", "python"))
+    search, landmarks = (
+        run(folder, "", ".venv/bin/python", "-c", block) for block in blocks("docs/solver.md", "python")
+    )
     assert float(search.split()[0]) > 0.95
     assert float(landmarks.split()[0]) > 0.98
