@@ -4,8 +4,6 @@ import time
 import traceback
 from functools import cache
 
-from solver.warmup import warm_up_training
-
 from app.compilation import one_compiler
 from app.errors import ServiceError, Unavailable
 from app.exchange import native
@@ -25,6 +23,7 @@ from app.store.attempts import Superseded
 from app.store.jobs import Job
 from app.tables import read_file
 from solver.errors import SolverError
+from solver.warmup import warm_up_training
 
 OUTAGE_PATIENCE = 30  # seconds that a trained model waits for the database to come back
 

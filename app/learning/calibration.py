@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from solver.machine import Machine
 
 from solver.arrays import Floats, Ints
+from solver.machine import Machine
 
 TERMS = 3
 LEAST_SLOPE = 1e-3  # on evidence of unit spread, as are the three priors below

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from solver.machine import Machine
 
 from solver.arrays import Floats
+from solver.machine import Machine
 
 LEAST_PROBABILITY = 1e-7
 

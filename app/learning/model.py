@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from solver.machine import Machine
 
 from app.errors import Invalid, Notice
 from app.learning.alarms import Reference
@@ -20,6 +19,7 @@ from app.learning.samples import HeldOut, Sample
 from app.tables import Table, table_from_state, table_to_state
 from solver.arrays import Floats, Ints, Matrix
 from solver.errors import SolverError
+from solver.machine import Machine
 
 CHUNK_VALUES = 2_000_000
 TASKS = {"epsilon_svr": "regression", "nu_svr": "regression", "one_class": "anomaly", "svdd": "anomaly"}

@@ -7,9 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from solver.formulations import largest_nu
-from solver.machine import Machine
-from solver.training import fit
 
 from app.learning.calibration import evidence
 from app.learning.drift import DAMPING
@@ -21,7 +18,10 @@ from app.learning.request import Task, TrainRequest
 from app.learning.splits import Splitter
 from app.tables import Table
 from solver.arrays import Floats, Ints, Matrix
+from solver.formulations import largest_nu
+from solver.machine import Machine
 from solver.spec import Spec
+from solver.training import fit
 
 
 @dataclass(frozen=True)
