@@ -10,7 +10,7 @@ run: .venv/installed
 # Compiling first keeps the test processes from each doing it.
 test: .venv/installed-test
 	$(BIN)/python -c "from app.jobs.work import warm_up; warm_up()"
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .

@@ -10,6 +10,11 @@ from tests.support.server import Server
 DATABASES = ["sqlite", "postgres"]
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no process is left working alone at the end."""
+    items.sort(key=lambda item: (item.path.name != "test_installed.py", item.path.parent.name != "production"))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("SVMD_TEST_DATA")

@@ -13,7 +13,7 @@ from solver.machine import finite_scores
 from solver.spec import Spec
 
 
-class LinearEstimator(SparseCoefMixin, Estimator):  # type: ignore[misc]
+class LinearEstimator(Estimator):
     """`coef_` and `intercept_` are the machine's own arrays. `dual` and `verbose` are accepted and change nothing."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -47,7 +47,7 @@ class LinearEstimator(SparseCoefMixin, Estimator):  # type: ignore[misc]
         return finite_scores(as_dense(rows @ self.coef_.reshape(-1, rows.shape[1]).T) + self.intercept_)
 
 
-class LinearSVC(LinearEstimator, Classifier):
+class LinearSVC(SparseCoefMixin, LinearEstimator, Classifier):  # type: ignore[misc]
     """One-vs-rest linear classification with the L2 penalty."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = LinearEstimator._parameter_constraints | {
@@ -108,7 +108,7 @@ class LinearSVR(LinearEstimator, Regressor):
         return self._linear_spec("epsilon_svr", C=self.C, tol=self.tol, loss=loss, epsilon=self.epsilon)
 
 
-class Perceptron(LinearEstimator, Classifier):
+class Perceptron(SparseCoefMixin, LinearEstimator, Classifier):  # type: ignore[misc]
     """The plain perceptron: it has no penalty, no early stopping and no warm start."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -69,6 +69,8 @@ def test_generated_requests_get_no_5xx_and_no_reply_outside_the_schema(fuzzed, m
             if isinstance(case.body, dict) and "dataset" in case.body:
                 case.body["dataset"] = dataset
         case.query.pop("wait", None)
+        for framing in ("content-length", "transfer-encoding"):  # with a made-up one it is no HTTP request
+            (case.headers or {}).pop(framing, None)
         case.call_and_validate(server.url, headers={"Authorization": "Bearer fuzz"}, checks=CHECKS)
 
     check()

@@ -26,7 +26,12 @@ def test_the_practical_guide(server, real_data, name, data, scale, svm, publishe
     server.train(name, dataset, target="0", validation="none", scale=scale, svm=svm)
     test = real_data / f"textbook/{data}.test.csv"
     labels = np.loadtxt(test, delimiter=",", skiprows=1)[:, 0]
-    assert round(100 * accuracy(server, name, test, labels, header=True), 3) == published
+    reply = server.predict(name, test.read_bytes(), header=True, decision_values=True)
+    right = np.array(reply["predictions"]) == labels
+    # One scaled svmguide1 row lies 0.0002 from the exact boundary, and LIBSVM itself puts it on either side by its tol.
+    open_rows = np.abs(reply["decision_values"]) < 1e-3
+    assert open_rows.sum() <= 1
+    assert published in {round(100 * np.mean(rows), 3) for rows in (right & ~open_rows, right | open_rows)}
 
 
 @pytest.mark.parametrize(("C", "published"), [(0.0001, 0.992908), (0.001, 0.992908), (1, 1), (10, 1)])

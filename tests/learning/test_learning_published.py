@@ -16,23 +16,6 @@ def guide(real_data, name):
     return [read(real_data / f"textbook/{name}.{part}.csv", header=True) for part in ("train", "test")]
 
 
-@pytest.mark.parametrize(
-    ("name", "scale", "svm", "percent"),
-    [
-        ("svmguide1", "none", {"gamma": "auto"}, 66.925),
-        ("svmguide1", "minmax", {"gamma": "auto"}, 96.15),
-        ("svmguide1", "minmax", {"C": 2, "gamma": 2}, 96.875),
-        ("svmguide3", "none", {"gamma": "auto"}, 2.439),
-        ("svmguide3", "minmax", {"gamma": "auto"}, 12.195),
-        ("svmguide3", "minmax", {"C": 128, "gamma": 0.125}, 87.805),
-    ],
-)
-def test_the_practical_guide(real_data, name, scale, svm, percent):
-    training, test = guide(real_data, name)
-    model = fit(training, target="0", scale=scale, svm=svm, validation="none")
-    assert round(100 * evaluate(model, test).metrics["accuracy"], 3) == percent
-
-
 LINE = [[12, 32], [-250, 32], [120, 43]], [1, 0, 1]
 CURVE = [[-130, 110], [-170, -160], [80, 90], [-280, 20]], [0, 1, 0, 1]
 

@@ -5,7 +5,8 @@ from sklearn import svm
 import solver
 from tests.support.oracle import kernel_matrix, kkt_gap
 
-SETTINGS = {"SVC": {"C": 2}, "NuSVC": {"nu": 0.7}, "SVR": {"C": 2}, "NuSVR": {"nu": 0.4}, "OneClassSVM": {"nu": 0.3}}
+# If nu × rows / 2 were whole, a class could have no free variable, and then the margin would not be unique.
+SETTINGS = {"SVC": {"C": 2}, "NuSVC": {"nu": 0.713}, "SVR": {"C": 2}, "NuSVR": {"nu": 0.4}, "OneClassSVM": {"nu": 0.3}}
 
 
 def problem(name, rows, classes=2):

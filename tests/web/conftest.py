@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 PATIENCE_MS = 120_000
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")  # Playwright keeps an event loop running, which other modules cannot live with
 def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
