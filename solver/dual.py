@@ -149,7 +149,7 @@ def _cache_room(space: Space, dtype: Any, count: int, memory_bytes: float) -> An
     size = np.dtype(dtype).itemsize
     panel_bytes = length * (space.layout.form.n_dense + space.layout.form.n_common) * size
     slots = min(count, int(memory_bytes // (length * size)))
-    if space.cost < _COST_FOR_A_CACHE or count <= SMALL or slots < max(SMALL, count // 10):
+    if space.cost < _COST_FOR_A_CACHE or count <= SMALL or slots < max(SMALL, count // 3):
         return np.empty(0, dtype)
     needed = slots * length * size + panel_bytes + 64
     if len(getattr(space.scratch, "room", ())) < needed:

@@ -81,7 +81,7 @@ def test_wide_rows_give_the_same_model_under_any_memory_budget():
     X = random.normal(size=(1500, 200))
     y = X[:, :3].sum(axis=1) > 0
     expected = svm.SVC(tol=1e-7).fit(X, y).decision_function(X[:100])
-    for megabytes in (0.01, 2, 200):  # no cache, one that must evict, and one that holds it all
+    for megabytes in (0.01, 4, 200):  # no cache, one that must evict, and one that holds it all
         ours = solver.SVC(tol=1e-7, cache_size=megabytes).fit(X, y)
         np.testing.assert_allclose(ours.decision_function(X[:100]), expected, atol=1e-4)
 
