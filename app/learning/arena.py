@@ -60,7 +60,7 @@ class Arena:
         groups: defaultdict[Candidate, list[Candidate]] = defaultdict(list)
         for candidate in sorted(new, key=lambda candidate: candidate.spec.C):
             groups[replace(candidate, spec=replace(candidate.spec, C=1.0))].append(candidate)
-        slowest_first = sorted(groups.values(), key=lambda group: (-len(group), -group[-1].spec.C))
+        slowest_first = sorted(groups.values(), key=_expected_effort, reverse=True)
         chains = [self._chain(group) for group in slowest_first]
         expected = max(self._expected, len(self.results) + len(new))
         stretch = self._progress.part(len(self.results) / expected, (len(self.results) + len(new)) / expected)
@@ -129,6 +129,11 @@ class Arena:
             ]
             self._weights[reshape] = self._progress.part(0, 0).run(_teach, self._folds, lessons, self._spread)
         return [history[rounds - 1] for history in self._weights[reshape]]
+
+
+def _expected_effort(group: list[Candidate]) -> tuple[int, float, float]:
+    spec = group[-1].spec
+    return len(group), spec.C, 0.0 if isinstance(spec.gamma, str) else spec.gamma
 
 
 class _Lesson(NamedTuple):
