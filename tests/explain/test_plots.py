@@ -66,7 +66,8 @@ def ringed(axes):
     return rings.get_xydata()
 
 
-@pytest.mark.filterwarnings("error")
+# Sockets that earlier tests left open can be collected during this one, and are none of its business.
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize(
     "which",
     ["two", "many", "amount", "anomaly", "own boundary", "text", "one column", "constant", "precomputed", "imported"],

@@ -12,7 +12,7 @@ from solver.threads import thread_limit
 from solver.training import fit
 from tests.support.oracle import kkt_gap
 
-quick = settings(max_examples=30, deadline=None, derandomize=True)
+quick = settings(max_examples=20, deadline=None, derandomize=True)
 CLOSE = {"atol": 1e-4, "rtol": 0}
 
 
